@@ -1,0 +1,10 @@
+defaults:
+  - agent
+  - _self_
+
+hidden: [256, 256]  # layer widths
+batch_size: 256
+buffer_size: 1_000_000  # observations that replay holds
+warmup_steps: 1000  # of random actions, before learning starts
+n_step: 1  # rewards summed before bootstrapping
+updates_per_step: 1

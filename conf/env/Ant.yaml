@@ -1,0 +1,1 @@
+id: Ant  # the newest version; for another, write env=Ant-vN

@@ -1,0 +1,1 @@
+id: CartPole  # the newest version; for another, write env=CartPole-vN

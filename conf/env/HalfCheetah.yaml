@@ -1,0 +1,1 @@
+id: HalfCheetah  # the newest version; for another, write env=HalfCheetah-vN

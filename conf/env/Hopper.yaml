@@ -1,0 +1,1 @@
+id: Hopper  # the newest version; for another, write env=Hopper-vN

@@ -1,0 +1,1 @@
+id: Humanoid  # the newest version; for another, write env=Humanoid-vN

@@ -1,0 +1,1 @@
+id: Pendulum  # the newest version; for another, write env=Pendulum-vN

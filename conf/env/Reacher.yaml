@@ -1,0 +1,1 @@
+id: Reacher  # the newest version; for another, write env=Reacher-vN

@@ -1,0 +1,152 @@
+"""Learning from what the current policy has just done."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.agents.agent import Agent, Metrics
+from rlrun.experience.returns import gae
+from rlrun.experience.rollout import Rollout
+from rlrun.experience.timestep import Timestep, Trajectories
+from rlrun.nn.encoder import Moments
+from rlrun.nn.networks import MLP
+from rlrun.nn.optim import Adam
+from rlrun.nn.policies import StochasticActor
+from rlrun.nn.shapes import Obs
+from rlrun.nn.step import leaves, map_leaves, step
+
+Batch = TypeVar("Batch", bound=tuple[Any, ...])
+
+
+def standardized(x: Tensor) -> Tensor:
+    """Mean 0 and standard deviation 1. A single value is left as it is, since that would erase it."""
+    if len(x) == 1:
+        return x
+    centred = x - x.mean()
+    return centred / (centred.square().mean().sqrt() + 1e-8)
+
+
+class Critic(nn.Module):
+    """V(s), or Q(s, a) if it is built with room for actions, in the units of the returns.
+
+    The network itself predicts returns divided by their running magnitude, so one learning rate suits any rewards.
+    """
+
+    def __init__(self, agent: "OnPolicy", actions: int = 0) -> None:
+        super().__init__()
+        self.encoder = agent.new_encoder()
+        self.net = MLP(self.encoder.size + actions, agent.hidden, 1, agent.activation).init_orthogonal(1.0)
+        self.returns = Moments()
+
+    def forward(self, obs: Obs, action: Tensor | None = None) -> Tensor:
+        s = self.encoder(obs)
+        return self.net(s if action is None else torch.cat([s, action], -1)).squeeze(-1) * self.returns.magnitude()
+
+    def loss(self, target: Tensor, obs: Obs, action: Tensor | None = None) -> Tensor:
+        """The mean squared error in the network's own units. The targets count towards the running magnitude."""
+        self.returns.update(target)
+        return ((self(obs, action) - target) / self.returns.magnitude()).square().mean()
+
+
+class OnPolicy(Agent):
+    """A stochastic actor, whose experience goes to `learn` whenever `ready` says so, and is then dropped."""
+
+    activation: str
+    log_std: float
+
+    def build(self) -> None:
+        self.actor = StochasticActor(self.new_encoder(), self.actions, self.hidden, self.activation, self.log_std)
+        self.rollout = Rollout()
+
+    def policy(self, obs: Obs) -> Tensor:
+        return self.actor(obs).mode()
+
+    def explore(self, obs: Obs) -> Tensor:
+        return self.actor(obs).sample(self.random)
+
+    def ready(self, timestep: Timestep) -> bool:
+        raise NotImplementedError
+
+    def learn(self, data: Trajectories) -> Metrics:
+        raise NotImplementedError
+
+    def observe(self, timestep: Timestep) -> None:
+        self.rollout.add(timestep)
+        if self.ready(timestep):
+            data = self.rollout.take()
+            self.updates += 1
+            self.metrics = self.learn(data)
+            # Only now, so that `learn` saw the very policy that acted.
+            if self.normalizer:
+                self.normalizer.update(self.tensors(data.obs["vector"]))
+
+    def minibatches(self, data: Batch, size: int, keep_rest: bool = False) -> Iterator[Batch]:
+        """One shuffled pass. Rows that do not fill a batch are left out unless asked for, so shapes stay fixed."""
+        rows = len(leaves(data)[0])
+        order = self.random.generator.permutation(rows)
+        shuffled = map_leaves(lambda x: x[order], data)
+        for start in range(0, rows if keep_rest else max(1, rows - size + 1), size):
+            yield map_leaves(lambda x, start=start: x[start : start + size], shuffled)  # type: ignore[misc]
+
+    def abandon_episode(self, env: int) -> None:
+        self.rollout.end_episode(env)
+        super().abandon_episode(env)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {**super().snapshot(), "rollout": self.rollout.snapshot()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.rollout.restore(state["rollout"])
+
+
+class Samples(NamedTuple):
+    """A rollout with its estimates: arrays on the way into a tensor step, tensors inside it."""
+
+    obs: Any
+    action: Any
+    log_prob: Any  # under the policy that acted
+    advantage: Any
+    target: Any  # for the critic
+
+
+class ActorCritic(OnPolicy):
+    """Collects `rollout_steps` transitions, estimates their advantages with a critic, and calls `improve`."""
+
+    rollout_steps: int
+    gae_lambda: Tensor
+    critic_lr: Tensor
+    max_grad_norm: Tensor | None
+
+    def build(self) -> None:
+        super().build()
+        self.critic = Critic(self)
+        self.critic_optimizer = Adam(self.critic, lr=self.critic_lr, max_grad_norm=self.max_grad_norm, eps=1e-5)
+
+    def improve(self, samples: Samples) -> Metrics:
+        raise NotImplementedError
+
+    def plan(self, steps: int) -> tuple[int, float]:
+        passes, size = self.settings.get("epochs", 1), self.settings.get("batch_size", self.rollout_steps)
+        return 4 * self.rollout_steps * self.obs.nbytes, steps * passes / min(size, self.rollout_steps)
+
+    def ready(self, timestep: Timestep) -> bool:
+        return len(self.rollout) * self.n_envs >= self.rollout_steps
+
+    def learn(self, data: Trajectories) -> Metrics:
+        value, next_value, log_prob = self.assess(data.obs, data.action, data.next_obs).cpu().numpy()
+        gamma, lam = float(self.gamma), float(self.gae_lambda)
+        advantage = gae(data.reward, value, next_value, data.terminated, data.last, gamma, lam)
+        return self.improve(Samples(data.obs, data.action, log_prob, advantage, advantage + value))
+
+    @step
+    @torch.no_grad()
+    def assess(self, obs: Obs, action: Tensor, next_obs: Obs) -> Tensor:
+        return torch.stack([self.critic(obs), self.critic(next_obs), self.actor(obs).log_prob(action)])
+
+    def fit_critic(self, batch: Samples) -> Tensor:
+        loss = self.critic.loss(batch.target, batch.obs)
+        self.critic_optimizer.minimize(loss)
+        return loss

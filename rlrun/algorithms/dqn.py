@@ -1,0 +1,54 @@
+"""Deep Q-network (Mnih et al. 2015), with double Q-learning (van Hasselt et al. 2016) as an option."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from rlrun.agents import Metrics, OffPolicy
+from rlrun.errors import ConfigError
+from rlrun.experience.timestep import Transitions
+from rlrun.nn.networks import MLP
+from rlrun.nn.optim import Adam, Target
+from rlrun.nn.policies import one_hot_argmax
+from rlrun.nn.shapes import Obs
+
+
+class DQN(OffPolicy):
+    critic_lr: Tensor
+    epsilon: Tensor
+    target_every: int
+    double_q: bool
+
+    def build(self) -> None:
+        if self.actions.continuous or len(self.actions.choices) != 1:
+            raise ConfigError("DQN needs a single Discrete action, which this environment does not have. Use algo=ppo.")
+        encoder = self.new_encoder()
+        self.critic = nn.Sequential(encoder, MLP(encoder.size, self.hidden, self.actions.size))
+        self.critic_target = Target(self.critic)
+        self.critic_optimizer = Adam(self.critic, lr=self.critic_lr)
+
+    def policy(self, obs: Obs) -> Tensor:
+        return one_hot_argmax(self.critic(obs))
+
+    def explore(self, obs: Obs) -> Tensor:
+        q = self.critic(obs)
+        at_random = self.random.uniform(self.n_envs, 1) < self.epsilon
+        return one_hot_argmax(torch.where(at_random, self.random.uniform(*q.shape), q))
+
+    def learn(self, batch: Transitions) -> Metrics:
+        metrics = self.update(batch)
+        if self.updates % self.target_every == 0:
+            self.critic_target.track(self.critic, 1.0)
+        return metrics
+
+    def update(self, batch: Transitions) -> Metrics:
+        # Actions are one-hot, so a product and a sum pick out Q(s, a).
+        with torch.no_grad():
+            next_q = self.critic_target(batch.next_obs)
+            next_action = self.policy(batch.next_obs) if self.double_q else one_hot_argmax(next_q)
+            y = batch.reward + batch.discount * (next_q * next_action).sum(-1)
+
+        q = (self.critic(batch.obs) * batch.action).sum(-1)
+        critic_loss = F.huber_loss(q, y)
+        self.critic_optimizer.minimize(critic_loss)
+        return {"loss/critic": critic_loss, "train/q": q.mean()}

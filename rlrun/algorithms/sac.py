@@ -1,0 +1,67 @@
+"""Soft actor-critic, with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications")."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.agents import Metrics, OffPolicy
+from rlrun.errors import ConfigError
+from rlrun.experience.timestep import Transitions
+from rlrun.nn.networks import TwinQ
+from rlrun.nn.optim import Adam, Target
+from rlrun.nn.policies import SquashedGaussianActor
+from rlrun.nn.shapes import Obs
+
+
+class SAC(OffPolicy):
+    actor_lr: Tensor
+    critic_lr: Tensor
+    tau: Tensor
+    alpha: float
+    alpha_lr: Tensor
+    target_entropy: Tensor
+
+    def build(self) -> None:
+        if self.actions.choices:
+            raise ConfigError("SAC needs continuous actions, and this environment has discrete ones. Use algo=ppo.")
+        self.require_bounds()
+        self.encoder = self.new_encoder()
+        self.actor = SquashedGaussianActor(self.encoder.size, self.actions.size, self.hidden)
+        self.critic = TwinQ(self.encoder.size, self.actions.size, self.hidden)
+        self.critic_target = Target(self.critic)
+        self.log_alpha = nn.ParameterList([torch.tensor(math.log(self.alpha))])
+        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr)
+        self.critic_optimizer = Adam(self.critic, self.encoder, lr=self.critic_lr)
+        self.alpha_optimizer = Adam(self.log_alpha, lr=self.alpha_lr)
+
+    def policy(self, obs: Obs) -> Tensor:
+        return self.actor(self.encoder(obs))
+
+    def explore(self, obs: Obs) -> Tensor:
+        return self.actor.sample(self.encoder(obs), self.random)[0]
+
+    def update(self, batch: Transitions) -> Metrics:
+        with torch.no_grad():
+            alpha = self.log_alpha[0].exp()
+            next_s = self.encoder(batch.next_obs)
+            next_action, next_log_prob = self.actor.sample(next_s, self.random)
+            next_value = torch.minimum(*self.critic_target(next_s, next_action)) - alpha * next_log_prob
+            y = batch.reward + batch.discount * next_value
+
+        s = self.encoder(batch.obs)
+        q1, q2 = self.critic(s, batch.action)
+        critic_loss = 0.5 * ((y - q1).square().mean() + (y - q2).square().mean())
+        self.critic_optimizer.minimize(critic_loss)
+
+        s = s.detach()  # only the critic trains the encoder
+        action, log_prob = self.actor.sample(s, self.random)
+        actor_loss = (alpha * log_prob - torch.minimum(*self.critic(s, action))).mean()
+        self.actor_optimizer.minimize(actor_loss)
+
+        entropy = -log_prob.detach().mean()
+        self.alpha_optimizer.minimize(self.log_alpha[0] * (entropy - self.target_entropy * self.actions.size))
+
+        self.critic_target.track(self.critic, self.tau)
+        losses = {"loss/critic": critic_loss, "loss/actor": actor_loss}
+        return losses | {"train/q": q1.mean(), "train/alpha": alpha, "train/entropy": entropy}

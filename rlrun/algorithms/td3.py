@@ -1,0 +1,67 @@
+"""Twin delayed DDPG (Fujimoto et al. 2018)."""
+
+import torch
+from torch import Tensor
+
+from rlrun.agents import Metrics, OffPolicy, step
+from rlrun.experience.noise import smoothed
+from rlrun.experience.timestep import Transitions
+from rlrun.nn.networks import TwinQ
+from rlrun.nn.optim import Adam, Target
+from rlrun.nn.policies import DeterministicActor
+from rlrun.nn.shapes import Obs
+
+
+class TD3(OffPolicy):
+    actor_lr: Tensor
+    critic_lr: Tensor
+    tau: Tensor
+    noise_sigma: Tensor
+    target_noise: Tensor | None
+    target_noise_clip: Tensor
+    policy_delay: int
+    pre_tanh_penalty: Tensor
+
+    def build(self) -> None:
+        self.require_bounds()
+        self.encoder = self.new_encoder()
+        self.actor = DeterministicActor(self.encoder.size, self.actions, self.hidden)
+        self.critic = TwinQ(self.encoder.size, self.actions.size, self.hidden)
+        self.actor_target, self.critic_target = Target(self.actor), Target(self.critic)
+        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr)
+        self.critic_optimizer = Adam(self.critic, self.encoder, lr=self.critic_lr)
+
+    def policy(self, obs: Obs) -> Tensor:
+        return self.actor(self.encoder(obs))
+
+    def explore(self, obs: Obs) -> Tensor:
+        noise = self.noise_sigma * self.random.normal(self.n_envs, self.actions.continuous)
+        return self.actor.noisy(self.encoder(obs), noise, self.random)
+
+    def learn(self, batch: Transitions) -> Metrics:
+        metrics = self.update(batch)
+        if self.updates % self.policy_delay == 0:
+            metrics |= self.update_actor(batch.obs)
+        return metrics
+
+    def update(self, batch: Transitions) -> Metrics:
+        with torch.no_grad():
+            next_s = self.encoder(batch.next_obs)
+            next_action = smoothed(self.actor_target(next_s), self.target_noise, self.target_noise_clip, self.random)
+            y = batch.reward + batch.discount * torch.minimum(*self.critic_target(next_s, next_action))
+
+        q1, q2 = self.critic(self.encoder(batch.obs), batch.action)
+        critic_loss = (y - q1).square().mean() + (y - q2).square().mean()
+        self.critic_optimizer.minimize(critic_loss)
+        return {"loss/critic": critic_loss, "train/q": q1.mean()}
+
+    @step
+    def update_actor(self, obs: Obs) -> Metrics:
+        s = self.encoder(obs).detach()
+        z = self.actor.net(s)
+        actor_loss = -self.critic.q1(s, self.actor.squash(z)).mean() + self.pre_tanh_penalty * z.square().mean()
+        self.actor_optimizer.minimize(actor_loss)
+
+        self.actor_target.track(self.actor, self.tau)
+        self.critic_target.track(self.critic, self.tau)
+        return {"loss/actor": actor_loss}

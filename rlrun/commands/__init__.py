@@ -1,0 +1,1 @@
+"""The subcommands: resume, eval, export and report."""

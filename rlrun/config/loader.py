@@ -1,0 +1,161 @@
+"""Hydra's config loader, extended with presets, forgiving spellings, short errors and readable folder names."""
+
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import ConfigCompositionException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from rlrun.config.check import flag
+from rlrun.config.keys import OPEN, flatten
+from rlrun.config.sources import CONF, Repository, family
+from rlrun.errors import ConfigError, suggest
+
+
+class Loader(ConfigLoaderImpl):
+    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+        path = create_config_search_path(str(CONF))
+        for folder in config_dirs:
+            if not Path(folder).is_dir():
+                raise ConfigError(f"The config folder {folder} does not exist.")
+            path.prepend("user", f"file://{Path(folder).resolve()}", SearchPathQuery(provider="main"))
+        super().__init__(path)
+        self.repository = Repository(path)
+        self.config_dirs = [str(Path(folder).resolve()) for folder in config_dirs]
+        self.stamp = f"{time.strftime('%m%d-%H%M%S')}_{secrets.token_hex(2)}"
+        self.presets: dict[tuple[str, ...], str | None] = {}
+
+    def load_configuration(
+        self,
+        config_name: str | None,
+        overrides: list[str],
+        run_mode: RunMode,
+        from_shell: bool = True,
+        validate_sweep_overrides: bool = True,
+    ) -> DictConfig:
+        # To Hydra `tuned` is a folder of presets, and to users a flag: the flag is handled here.
+        flags = [text for text in overrides if key_of(text) == "tuned"]
+        rest = [self._respell(text) for text in overrides if text not in flags]
+
+        def compose(preset: str | None) -> DictConfig:
+            choice = [f"tuned='{preset}'"] if preset else []
+            cfg = self._compose(config_name, rest + choice, run_mode, from_shell, validate_sweep_overrides)
+            cfg.hydra.overrides.task = [text for text in cfg.hydra.overrides.task if text not in choice] + flags
+            if flags and not (run_mode == RunMode.MULTIRUN and "," in flags[-1]):
+                cfg.tuned = _tuned(flags[-1].partition("=")[2])
+            return cfg
+
+        # Which preset applies is known only from the composed config. Guessing it usually saves composing twice.
+        deciding = tuple(text for text in overrides if key_of(text) in ("algo", "env", "env.id", "tuned", "experiment"))
+        cfg = compose(guess := self.presets.get(deciding))
+        preset = self.presets[deciding] = self._preset_for(cfg)
+        if preset != guess:
+            cfg = compose(preset)
+        self._annotate(cfg, preset, run_mode)
+        return cfg
+
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        cfg = super().load_sweep_config(master_config, sweep_overrides)
+        given = OverridesParser.create().parse_overrides(list(master_config.hydra.overrides.task))
+        fixed = {override.key_or_group for override in given if not override.is_sweep_override()}
+        swept = [text for text in sweep_overrides if key_of(text) not in fixed]
+        parts = [f"{key_of(text).removeprefix('algo.')}={_short(text.partition('=')[2])}" for text in swept]
+        cfg.hydra.job.override_dirname = ",".join(safe_name(part) for part in parts)[:120] or "job"
+        cfg.hydra.sweep.dir = master_config.hydra.sweep.dir
+        cfg.hydra.mode = RunMode.MULTIRUN
+        return cfg
+
+    def _respell(self, text: str) -> str:
+        key, (left, equals, value) = key_of(text), text.partition("=")
+        if not equals or left.startswith("~"):
+            return text
+        if key == "algo":
+            names = {name.lower(): name for name in self.get_group_options("algo")}
+            return "algo=" + re.sub(r"[\w.-]+", lambda word: names.get(word[0].lower(), word[0]), value)
+        if key in ("env", "experiment", "search"):
+            return f"{key}={value}"
+        return f"++{key}={value}" if key.startswith(OPEN) else text
+
+    def _compose(self, config_name: str | None, overrides: list[str], *options: Any) -> DictConfig:
+        try:
+            return super().load_configuration(config_name, overrides, *options)
+        except OverrideParseException as error:
+            raise ConfigError(
+                f"Cannot read {error.override[:200]}: write key=value, and quote odd characters."
+            ) from None
+        except MissingConfigException as error:
+            group, _, name = str(error.missing_cfg_file).rpartition("/")
+            options = self.get_group_options(group)
+            there = f" There are: {', '.join(options)}." if options and group else " Name its folder with --config-dir."
+            raise ConfigError(f"{group or 'config'}={name} does not exist.{suggest(name, options)}{there}") from None
+        except ConfigCompositionException as error:
+            match = re.match(r"Could not override '(.*)'\.\nTo append", str(error))
+            if not match:
+                raise ConfigError(" ".join(f"{error} {error.__cause__ or ''}".split())[:500]) from None
+            groups = [text for text in overrides if key_of(text) in self.list_groups("")]
+            known = flatten(OmegaConf.to_container(super().load_configuration(config_name, groups, *options)))  # type: ignore[arg-type]
+            keys = [key for key in known if key.startswith("hydra.") == match[1].startswith("hydra.")]
+            ending = [key for key in keys if key.endswith(f".{match[1]}")]
+            hint = suggest(match[1], ending or [*keys, "algo", "env"])
+            raise ConfigError(f"{match[1]} is not a key of this config.{hint} See them all with --cfg job.") from None
+
+    def _preset_for(self, cfg: DictConfig) -> str | None:
+        choices = cfg.hydra.runtime.choices
+        env_id = OmegaConf.select(cfg, "env.id", throw_on_resolution_failure=False)
+        if "tuned" not in choices or not choices.get("algo") or not env_id or not _tuned(cfg.get("tuned")):
+            return None
+        names = {name.lower(): name for name in self.get_group_options(f"tuned/{choices.algo}")}
+        name = names.get(family(str(env_id)).lower())
+        return name and f"{choices.algo}/{name}"
+
+    def _annotate(self, cfg: DictConfig, preset: str | None, run_mode: RunMode) -> None:
+        if not all(OmegaConf.is_dict(cfg.get(section)) for section in ("algo", "env")):
+            return  # check() says what is wrong
+        with open_dict(cfg):
+            cfg.algo.name = cfg.hydra.runtime.choices.get("algo") or cfg.algo.get("name", "custom")
+            if preset:
+                content = self.repository.load_config(f"tuned/{preset}").config  # type: ignore[union-attr]
+                values = flatten(OmegaConf.to_container(content))  # type: ignore[arg-type]
+                kept = [
+                    f"{key}={value}".replace(" ", "")
+                    for key, value in values.items()
+                    if OmegaConf.select(cfg, key) == value
+                ]
+                cfg.preset = f"{preset}: {' '.join(kept) or 'all overridden'}"
+        if cfg.hydra.job.name == "rlrun":
+            env_id = str(OmegaConf.select(cfg, "env.id", throw_on_resolution_failure=False)).rpartition(":")[2]
+            what = "sweep" if run_mode == RunMode.MULTIRUN else safe_name(f"{cfg.algo.name}_{env_id}")
+            cfg.hydra.job.name = f"{what}_{self.stamp}"
+        # rlrun writes .hydra/ itself, once it holds the folder's lock: Hydra would overwrite another run's.
+        cfg.hydra.output_subdir = None
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.=+-]+", "-", text).strip(".-")[:48]
+
+
+def _short(value: str) -> str:
+    try:
+        return value if value.isdigit() else f"{float(value):.4g}"
+    except ValueError:
+        return value.strip("[]'\"")
+
+
+def _tuned(value: Any) -> bool:
+    try:
+        return flag(value)
+    except ValueError:
+        raise ConfigError(f"tuned={value} must be true or false.") from None

@@ -1,0 +1,67 @@
+"""Where Hydra finds config files."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+
+from rlrun.errors import ConfigError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout
+MAX_BYTES = 1 << 20
+
+
+def family(env_id: str) -> str:
+    """Ant for Ant-v4 and for module:Ant-v5."""
+    return re.sub(r"-v\d+$", "", env_id.rpartition(":")[2], flags=re.IGNORECASE)
+
+
+class Files(FileConfigSource):
+    """Hydra's reader of folders, but not misled by a byte-order mark, and with errors that name the file."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than 1 MB, the limit for a config file.")
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            config = OmegaConf.load(io.StringIO(text))
+        except (yaml.YAMLError, ValueError, OSError) as error:
+            raise ConfigError(f"{path} is not valid YAML in UTF-8: {' '.join(str(error).split())}") from None
+        header = self._get_header_dict(text)
+        if config_path.startswith(("experiment/", "tuned/", "search/")):
+            header["package"] = header["package"] or "_global_"  # anywhere else, their keys would have no effect
+        return ConfigResult(self.provider, f"file://{self.path}", config, header)
+
+    def is_config(self, config_path: str) -> bool:
+        return len(config_path) < 200 and super().is_config(config_path)
+
+
+class AnyEnv(Files):
+    """Answers for env/<anything> that has no file: it is taken as an id, on top of its family's file if there is one."""
+
+    def is_config(self, config_path: str) -> bool:
+        return config_path.startswith("env/")
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        typed = config_path.removeprefix("env/").removesuffix(".yaml")
+        files = {path.stem.lower(): path.stem for path in (CONF / "env").glob("*.yaml")}
+        config: Any = OmegaConf.create({"id": typed})
+        if name := files.get(re.sub(r"-v\d+$", "", typed.lower())):
+            config = super().load_config(f"env/{name}").config
+            config.id += typed.lower().removeprefix(name.lower())
+        return ConfigResult(self.provider, f"file://{self.path}", config, {"package": None})
+
+
+class Repository(ConfigRepository):
+    def initialize_sources(self, config_search_path: Any) -> None:
+        super().initialize_sources(config_search_path)
+        self.sources = [Files(s.provider, s.path) if s.scheme() == "file" else s for s in self.sources]
+        self.sources.insert(-1, AnyEnv("rlrun", str(CONF)))  # the last must be Hydra's schemas

@@ -1,0 +1,1 @@
+"""Makes an agent's tensor steps fast: trace, stack, compile. Names no algorithm."""

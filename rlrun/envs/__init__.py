@@ -1,0 +1,1 @@
+"""Making environments, converting their spaces, and stepping many at once."""

@@ -1,0 +1,64 @@
+"""Rendering with no display, and pictures as observations."""
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from rlrun.errors import ConfigError, missing_extra
+
+PROBE = "import mujoco; mujoco.GLContext(16, 16).make_current()"
+
+
+def prepare_rendering(env: gym.Env[Any, Any]) -> None:
+    if env.render_mode != "rgb_array":
+        raise ConfigError("Pixels and video need an environment that renders with render_mode='rgb_array'.")
+    if not hasattr(env.unwrapped, "mujoco_renderer"):
+        return
+    model = env.unwrapped.model  # type: ignore[attr-defined]
+    # These effects make software rendering about 30 times slower.
+    model.vis.quality.shadowsize = model.vis.quality.offsamples = 0
+    model.mat_reflectance[:] = 0
+    if sys.platform != "linux" or os.environ.get("MUJOCO_GL") or os.environ.get("DISPLAY"):
+        return
+    for backend in "egl", "osmesa":
+        # In a process of its own, since a backend that fails can crash, or spoil the next one.
+        probe = subprocess.run(
+            [sys.executable, "-c", PROBE], env={**os.environ, "MUJOCO_GL": backend}, capture_output=True
+        )
+        if probe.returncode == 0:
+            os.environ["MUJOCO_GL"] = backend
+            return
+    raise ConfigError(
+        "MuJoCo cannot render here: there is no display, and neither EGL nor OSMesa works. "
+        "On Debian or Ubuntu, run: apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri"
+    )
+
+
+def render(env: gym.Env[Any, Any]) -> np.ndarray:
+    viewer = getattr(getattr(env.unwrapped, "mujoco_renderer", None), "viewer", None)
+    if viewer:
+        viewer.make_context_current()  # another environment may have drawn since
+    try:
+        return np.asarray(env.render(), np.uint8)
+    except gym.error.DependencyNotInstalled:
+        raise missing_extra("Rendering this environment", "pixels") from None
+
+
+class Pixels(gym.ObservationWrapper[Any, Any, Any]):
+    """Replaces the observation with a small picture of the scene."""
+
+    def __init__(self, env: gym.Env[Any, Any], size: int) -> None:
+        super().__init__(env)
+        self.size = size
+        self.observation_space = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
+        if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
+            renderer.width = renderer.height = size
+
+    def observation(self, observation: Any) -> np.ndarray:
+        picture = Image.fromarray(render(self.env))
+        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BOX, reducing_gap=1.0))

@@ -1,0 +1,181 @@
+"""Gymnasium's spaces to the arrays that networks use, and back.
+
+Spaces are first described as plain data, so a saved policy converts observations and actions with no environment.
+`encode` and `decode` work on NumPy arrays or, for export, on tensors: `xp` is the library.
+"""
+
+import math
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.errors import ConfigError
+from rlrun.experience.timestep import Arrays
+from rlrun.nn.shapes import ActionShape, ObsShape
+
+Spec = dict[str, Any]
+Path = tuple[str | int, ...]
+UNBOUNDED = 1e30  # some environments write float32's maximum for infinity
+
+
+def describe(space: spaces.Space[Any], bounds: bool) -> Spec:
+    if isinstance(space, spaces.Dict):
+        return {"dict": {key: describe(item, bounds) for key, item in space.items()}}
+    if isinstance(space, spaces.Tuple):
+        return {"tuple": [describe(item, bounds) for item in space]}
+    spec: Spec = {"shape": [int(n) for n in space.shape or ()], "dtype": str(space.dtype)}
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return spec | {"n": np.ravel(counts).tolist(), "start": np.ravel(space.start).tolist()}
+    if isinstance(space, spaces.MultiBinary):
+        size = math.prod(space.shape)
+        return spec | ({"n": [2] * size, "start": [0] * size} if bounds else {})
+    if isinstance(space, spaces.Box):
+        return spec | ({"low": space.low.ravel().tolist(), "high": space.high.ravel().tolist()} if bounds else {})
+    raise ConfigError(
+        f"No algorithm can use a {type(space).__name__} space. Box, Discrete, MultiDiscrete, MultiBinary, and Dict or "
+        "Tuple of those work: convert it with a wrapper in env.wrappers."
+    )
+
+
+def _leaves(spec: Spec, path: Path = ()) -> Iterator[tuple[Path, Spec]]:
+    if "shape" in spec:
+        yield path, spec
+    else:
+        for key, item in spec["dict"].items() if "dict" in spec else enumerate(spec["tuple"]):
+            yield from _leaves(item, (*path, key))
+
+
+def _image_shape(leaf: Spec) -> tuple[int, int, int] | None:
+    """(channels, height, width) if the leaf is a picture: bytes, at least 8 by 8, channels first, last or absent."""
+    shape = leaf["shape"]
+    if leaf["dtype"] != "uint8" or "n" in leaf or len(shape) not in (2, 3):
+        return None
+    channels, height, width = (1, *shape) if len(shape) == 2 else np.roll(shape, shape[2] < shape[0]).tolist()
+    return (channels, height, width) if min(height, width) >= 8 else None
+
+
+class Observations:
+    def __init__(self, spec: Spec, frames: int) -> None:
+        self.leaves = list(_leaves(spec))
+        self.images = [_image_shape(leaf) for _, leaf in self.leaves]
+        pictures = [image for image in self.images if image]
+        if len({image[1:] for image in pictures}) > 1:
+            raise ConfigError("The observation's images differ in size. Resize them with a wrapper in env.wrappers.")
+        features = sum(
+            sum(leaf.get("n", [math.prod(leaf["shape"])]))
+            for (_, leaf), image in zip(self.leaves, self.images, strict=True)
+            if not image
+        )
+        image = (sum(image[0] for image in pictures), *pictures[0][1:]) if pictures else None
+        self.shape = ObsShape(features, image, frames if image else 1)
+
+    def split(self, observation: Any) -> list[Any]:
+        parts = []
+        for path, _ in self.leaves:
+            part = observation
+            for key in path:
+                part = part[key]
+            parts.append(part)
+        return parts
+
+    def encode(self, parts: list[Any], xp: ModuleType = np) -> Arrays:
+        """From a batch per leaf. The result shares no memory with `parts`."""
+        vectors, images = [], []
+        for part, (_, leaf), image in zip(parts, self.leaves, self.images, strict=True):
+            if image:
+                channels_last = len(leaf["shape"]) == 3 and tuple(leaf["shape"]) != image
+                images.append(xp.moveaxis(part, 3, 1) if channels_last else part.reshape(-1, *image))
+                continue
+            flat = part.reshape(-1, math.prod(leaf["shape"]))
+            if "n" in leaf:
+                for i, (n, start) in enumerate(zip(leaf["n"], leaf["start"], strict=True)):
+                    vectors.append(flat[:, i : i + 1] == xp.arange(start, start + n))
+            else:
+                vectors.append(flat)
+        obs = {}
+        if vectors:
+            obs["vector"] = xp.concatenate([_cast(vector, "float32", xp) for vector in vectors], 1)
+        if images:
+            obs["image"] = xp.concatenate(images, 1)
+        return obs
+
+    def stack(self, before: Arrays | None, obs: Arrays, first: Any) -> Arrays:
+        """Append the newest frame to those before it. In rows marked `first`, it stands in for all of them."""
+        if self.shape.frames == 1:
+            return obs
+        frame = obs["image"]
+        image = np.tile(frame, (1, self.shape.frames, 1, 1))
+        if before is not None:
+            going = ~np.asarray(first)
+            image[going, : -frame.shape[1]] = before["image"][going, frame.shape[1] :]
+        return {**obs, "image": image}
+
+
+class Actions:
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.leaves = spec, list(_leaves(spec))
+        boxes = [leaf for _, leaf in self.leaves if "low" in leaf]
+        self.low, self.high = (np.array([x for box in boxes for x in box[side]], float) for side in ("low", "high"))
+        bounded = np.maximum(abs(self.low), abs(self.high)) < UNBOUNDED
+        low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
+        self.centre, self.radius = (high + low) / 2, (high - low) / 2
+        choices = tuple(n for _, leaf in self.leaves for n in leaf.get("n", ()))
+        self.shape = ActionShape(len(bounded), choices, bool(bounded.all()))
+
+    def decode(self, action: Any, xp: ModuleType = np) -> list[Any]:
+        """From a batch in the policy's units to a batch per leaf, within the space."""
+        value, choice, parts = 0, self.shape.continuous, []
+        if choice:
+            constants = self.centre, self.radius, self.low, self.high
+            centre, radius, low, high = constants if xp is np else map(xp.asarray, constants)
+            values = xp.minimum(xp.maximum(centre + radius * action[:, :choice], low), high)
+        for _, leaf in self.leaves:
+            if "n" in leaf:
+                picks = []
+                for n, start in zip(leaf["n"], leaf["start"], strict=True):
+                    picks.append(action[:, choice : choice + n].argmax(1)[:, None] + start)
+                    choice += n
+                part = xp.concatenate(picks, 1)
+            else:
+                part = values[:, value : value + len(leaf["low"])]
+                value += len(leaf["low"])
+                if not leaf["dtype"].startswith("float"):
+                    part = part.round()
+            parts.append(_cast(part, leaf["dtype"], xp).reshape(-1, *leaf["shape"]))
+        return parts
+
+    def for_envs(self, action: np.ndarray) -> Any:
+        """Indexed by row, it gives what `env.step` takes."""
+        parts = [
+            p.tolist() if p.ndim == 1 and "n" in leaf else p
+            for p, (_, leaf) in zip(self.decode(action), self.leaves, strict=True)
+        ]
+        if "shape" in self.spec:
+            return parts[0]
+        return [_assemble(self.spec, iter(row)) for row in zip(*parts, strict=True)]
+
+
+def _assemble(spec: Spec, parts: Iterator[Any]) -> Any:
+    if "dict" in spec:
+        return {key: _assemble(item, parts) for key, item in spec["dict"].items()}
+    return tuple(_assemble(item, parts) for item in spec["tuple"]) if "tuple" in spec else next(parts)
+
+
+def _cast(x: Any, dtype: str, xp: ModuleType) -> Any:
+    return x.astype(dtype) if xp is np else x.to(getattr(xp, dtype))
+
+
+class Spaces:
+    def __init__(self, description: dict[str, Any]) -> None:
+        self.description = description
+        self.observations = Observations(description["observation"], description["frames"])
+        self.actions = Actions(description["action"])
+
+    @classmethod
+    def of(cls, env: Any, frames: int) -> "Spaces":
+        observation, action = describe(env.observation_space, False), describe(env.action_space, True)
+        return cls({"observation": observation, "action": action, "frames": frames})

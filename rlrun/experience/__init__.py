@@ -1,0 +1,1 @@
+"""Replay, rollouts, return estimators and exploration noise."""

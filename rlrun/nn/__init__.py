@@ -1,0 +1,1 @@
+"""Networks, policies, the optimiser and target networks."""

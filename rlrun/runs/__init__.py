@@ -1,0 +1,1 @@
+"""A run's folder, checkpoints, curves and progress display."""

@@ -1,0 +1,1 @@
+"""Scheduling many runs, searching, and reporting on them."""
