@@ -11,10 +11,9 @@ import torch
 
 from rlrun import resources
 from rlrun.agents import Agent
-from rlrun.config.overrides import with_overrides
 from rlrun.config.keys import BOOKKEEPING, flatten
+from rlrun.config.overrides import with_overrides
 from rlrun.engine.machine import Setup, resolve, torch_settings
-from rlrun.envs.batch import Envs
 from rlrun.envs.make import Env, EnvFunction, episode_limit, make_env, resolve_id
 from rlrun.envs.rendering import render
 from rlrun.envs.spaces import Spaces
@@ -28,6 +27,7 @@ CHANGEABLE = (*BOOKKEEPING, "steps", "precision", "stop_at_return", "eval.episod
 
 @dataclass
 class Parts:
+    env_id: str
     make_env: Callable[..., Env]
     spaces: Spaces
     agent: Agent
@@ -42,8 +42,8 @@ def build(config: dict[str, Any], env_function: EnvFunction | None = None) -> Pa
     make = partial(make_env, config["env"], env_function)
     with closing(make(render=bool(config["eval"]["video_every"]))) as env:
         spaces, limit = Spaces.of(env, config["env"]["frame_stack"]), episode_limit(env)
-        Envs([env], spaces).reset([stream(config["seed"], "environments")])
         if config["eval"]["video_every"]:
+            env.reset()
             render(env)
     agent = build_agent(config, spaces)
     memory, updates = agent.plan(config["steps"])
@@ -53,7 +53,7 @@ def build(config: dict[str, Any], env_function: EnvFunction | None = None) -> Pa
             f"algo.{key}={config['algo'].get(key)} would take {memory / 1e9:,.1f} GB, "
             f"and this machine has {resources.memory() / 1e9:,.1f} GB. Lower algo.{key}."
         )
-    return Parts(make, spaces, agent, resolve(config, agent, updates), memory, limit)
+    return Parts(config["env"]["id"], make, spaces, agent, resolve(config, agent, updates), memory, limit)
 
 
 def resumed_config(folder: Path, config: dict[str, Any], overrides: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -16,7 +16,8 @@ import torch
 
 from rlrun.build import build, resumed_config
 from rlrun.engine.machine import Setup, torch_settings
-from rlrun.engine.steps import Engine
+from rlrun.engine.steps import Engine, StackFailed
+from rlrun.envs.batch import Envs
 from rlrun.envs.make import EnvFunction
 from rlrun.errors import ConfigError, Error, Interrupted, NotFinite, describe
 from rlrun.loop import Trainer
@@ -102,6 +103,8 @@ def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack
     parts = build(config, job.env_function)
     if saved and parts.spaces.description != saved["spaces"]:
         raise ConfigError(f"The spaces of {config['env']['id']} are no longer those that this run trained on.")
+    envs = stack.enter_context(closing(Envs([parts.make_env() for _ in range(parts.agent.n_envs)], parts.spaces)))
+    envs.reset(stream(config["seed"], "environments").spawn(parts.agent.n_envs))
     if job.config:
         stack.enter_context(locked(folder))
         if holds_run(folder):
@@ -111,8 +114,7 @@ def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack
 
     record = stack.enter_context(closing(Record(folder, config, parts, listener, saved["record"] if saved else {})))
     parts.setup.apply(parts.agent)
-    trainer = Trainer(config, parts, record, interrupts)
-    stack.callback(trainer.envs.close)
+    trainer = Trainer(config, parts, envs, record, interrupts)
     restarted = trainer.restore(saved) if saved else []
     _introduce(trainer)
     if changes:
@@ -149,7 +151,9 @@ def _engine(members: list[Trainer]) -> Engine:
         if first.interrupts.signal:
             raise error  # Ctrl-C also reaches the compiler
         reason = f"{name} could not be compiled ({describe(error).splitlines()[0][:200]})"
-        if len(members) > 1 or first.config["compile"] is True:
+        if len(members) > 1:
+            raise StackFailed(reason) from error
+        if first.config["compile"] is True:
             raise Error(f"{reason}. Use compile=false.") from error
         first.record.note(traceback.format_exc())
         first.record.say(f"{reason}, so it runs eagerly")
@@ -180,10 +184,8 @@ def _train(trainer: Trainer) -> None:
             f"Stopped by {reason} and saved at step {trainer.agent.steps:,}. To continue: {resume_command(folder)}"
         )
     score, episodes = record.evaluations[-1][1], trainer.config["eval"]["episodes"]
-    record.say(
-        f"Finished {trainer.agent.steps:,} steps in {record.seconds():,.0f} s: return {score:,.1f} over {episodes} episodes",
-        routine=True,
-    )
+    took = f"{trainer.agent.steps:,} steps in {record.seconds():,.0f} s"
+    record.say(f"Finished {took}: return {score:,.1f} over {episodes} episodes", routine=True)
     record.say(f"Curves: tensorboard --logdir {shlex.quote(str(folder))}", routine=True)
 
 

@@ -14,7 +14,6 @@ from rlrun.evaluation import evaluate, film
 from rlrun.runs import checkpoint
 from rlrun.runs.interrupts import Interrupts
 from rlrun.runs.record import Record
-from rlrun.seeds import stream
 
 SCHEDULE_EVERY = 100  # steps
 TICK_SECONDS = 0.5
@@ -22,12 +21,12 @@ CLIP_FRAMES = 100
 
 
 class Trainer:
-    def __init__(self, config: dict[str, Any], parts: Parts, record: Record, interrupts: Interrupts) -> None:
+    def __init__(
+        self, config: dict[str, Any], parts: Parts, envs: Envs, record: Record, interrupts: Interrupts
+    ) -> None:
         self.config, self.parts, self.record, self.interrupts = config, parts, record, interrupts
-        self.agent = parts.agent
+        self.agent, self.envs = parts.agent, envs
         self.agent.start()
-        self.envs = Envs([parts.make_env() for _ in range(self.agent.n_envs)], parts.spaces)
-        self.envs.reset(stream(config["seed"], "environments").spawn(self.agent.n_envs))
         self.scheduled: dict[str, float] = {}
         self.logged = self.saved = -1
 

@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 from rlrun.config.check import check_composed
 from rlrun.config.loader import Loader
 from rlrun.errors import ConfigError, Error, Interrupted, suggest
-from rlrun.runs.folder import SUMMARY, holds_run, make_folder, read_json, shown
+from rlrun.runs.folder import SUMMARY, SWEEP, holds_run, make_folder, read_json, shown
 
 COMMANDS = {"resume": "resume", "eval": "evaluate", "export": "export", "report": "report"}
 
@@ -84,6 +84,8 @@ def task(composed: DictConfig) -> float:
     folder = shown(Path(hydra.runtime.output_dir))
     job = Job(folder, config, OmegaConf.to_object(hydra.overrides.task))  # type: ignore[arg-type]
     if hydra.mode == RunMode.MULTIRUN and holds_run(folder):
+        if not (Path(hydra.sweep.dir, SWEEP).exists() or os.environ.get("SLURM_RESTART_COUNT")):
+            raise ConfigError(f"{folder} already holds a run.")
         job = Job(folder)  # planned by the sweep, and perhaps begun: a requeued job resumes itself
     with Display() as display:
         run_alone(job, display)

@@ -115,9 +115,9 @@ def schedules(value: Any) -> dict[str, Any]:
             raise ValueError(expected)
         key = f"algo.schedule.{name}"
         clean[name] = {
-            "to": _apply(f"{key}.to", RULES.get(f"algo.{name}", ANY), plan["to"]),
-            "over": _apply(f"{key}.over", number(0, 1, above=True), plan.get("over", 1)),
-            "shape": _apply(f"{key}.shape", one_of("linear", "cosine"), plan.get("shape", "linear")),
+            "to": apply_rule(f"{key}.to", RULES.get(f"algo.{name}", ANY), plan["to"]),
+            "over": apply_rule(f"{key}.over", number(0, 1, above=True), plan.get("over", 1)),
+            "shape": apply_rule(f"{key}.shape", one_of("linear", "cosine"), plan.get("shape", "linear")),
         }
     return clean
 
@@ -207,7 +207,7 @@ def check(config: dict[str, Any]) -> dict[str, Any]:
             raise ConfigError(f"The config has no {key}.")
     for key, value in given.items():
         if key in RULES:
-            set_key(config, key, _apply(key, RULES[key], value))
+            set_key(config, key, apply_rule(key, RULES[key], value))
         elif not key.startswith("algo."):  # those are the algorithm's to judge
             _refuse_if_typo(key)
 
@@ -219,7 +219,7 @@ def check(config: dict[str, Any]) -> dict[str, Any]:
     return config
 
 
-def _apply(key: str, rule: Rule, value: Any) -> Any:
+def apply_rule(key: str, rule: Rule, value: Any) -> Any:
     try:
         return rule(value)
     except ConfigError:

@@ -45,7 +45,7 @@ class Files(FileConfigSource):
 
 
 class AnyEnv(Files):
-    """Answers for env/<anything> that has no file: it is taken as an id, on top of its family's file if there is one."""
+    """Answers for env/<anything> that has no file: it is an id, on top of its family's file if there is one."""
 
     def is_config(self, config_path: str) -> bool:
         return config_path.startswith("env/")

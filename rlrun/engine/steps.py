@@ -14,6 +14,10 @@ from rlrun.errors import Error
 from rlrun.nn.step import leaves
 
 
+class StackFailed(BaseException):
+    """The runs cannot go on together, though each may alone. No member's failure, so it passes their handlers."""
+
+
 class CompiledStep:
     """One tensor step of every agent in `engine`, with fixed buffers for its inputs."""
 
@@ -98,6 +102,6 @@ class Engine:
         while members := {run: member for run, member in members.items() if not member.dead}:
             step, *others = {step for step in wanted if step is not None}
             if others:
-                raise Error(f"{type(self.agents[0]).__name__}'s runs fell out of step. Set stackable = False on it.")
+                raise StackFailed("the runs called different tensor steps")
             outputs = [output.unbind() for output in step.run()]
             wanted = [member.switch([rows[run] for rows in outputs]) for run, member in members.items()]

@@ -88,7 +88,8 @@ class Observations:
         for part, (_, leaf), image in zip(parts, self.leaves, self.images, strict=True):
             if image:
                 channels_last = len(leaf["shape"]) == 3 and tuple(leaf["shape"]) != image
-                images.append(xp.moveaxis(part, 3, 1) if channels_last else part.reshape(-1, *image))
+                rows = part.reshape(-1, *leaf["shape"])  # for export, the frames of a stack count as rows
+                images.append(xp.moveaxis(rows, 3, 1) if channels_last else rows.reshape(-1, *image))
                 continue
             flat = part.reshape(-1, math.prod(leaf["shape"]))
             if "n" in leaf:

@@ -43,6 +43,8 @@ class Display:
         )
         live = self.console.is_terminal or self.console.is_jupyter
         self.bars = Progress(*columns, console=self.console, transient=True, refresh_per_second=4, disable=not live)
+        if not live:
+            self.console.width = 240  # a log file has no edge to fold a table at
         self.named = named
         self.tasks: dict[Path, TaskID] = {}
         self.printed: dict[Path, float] = {}

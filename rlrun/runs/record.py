@@ -35,6 +35,7 @@ class Record:
         self.recent = deque[float](earlier.get("recent", []), maxlen=10)
         self.best = self._best_on_disk()
         self.stacked = 1
+        self.saved_steps: int = earlier.get("steps", 0)
         self.ticks = deque[tuple[float, int]](maxlen=20)
         self.curves = Curves(folder, earlier.get("events", {}))
         self.curves.hparams(experiment_settings(config))
@@ -91,10 +92,11 @@ class Record:
 
     def save(self, content: dict[str, Any]) -> None:
         own = {"seconds": self.seconds(), "evaluations": self.evaluations, "changes": self.changes}
-        own |= {"recent": list(self.recent), "events": self.curves.sizes()}
+        own |= {"steps": content["steps"], "recent": list(self.recent), "events": self.curves.sizes()}
         started = time.monotonic()
         checkpoint.save(self.folder / CHECKPOINT, content | {"record": own})
-        self.note(f"Step {self.parts.agent.steps:,}: saved in {time.monotonic() - started:.2f} s")
+        self.saved_steps = content["steps"]
+        self.note(f"Step {self.saved_steps:,}: saved in {time.monotonic() - started:.2f} s")
         self.summarize("running")
 
     def begin(self) -> None:
@@ -113,6 +115,7 @@ class Record:
             "env": config["env"]["id"],
             "seed": config["seed"],
             "steps": agent.steps,
+            "checkpoint_steps": self.saved_steps,
             "updates": agent.updates,
             "eval_return": self.evaluations[-1][1] if status == "finished" else None,
             "best_eval_return": self.best,

@@ -1,0 +1,159 @@
+"""A sweep's folder: checks and lists its jobs, has them run, and ends with a table and a report."""
+
+import shlex
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlrun.errors import ConfigError, Error, Interrupted
+from rlrun.runs.display import Display
+from rlrun.runs.folder import (
+    CONFIG,
+    SUMMARY,
+    SWEEP,
+    holds_run,
+    locked,
+    make_folder,
+    read_config,
+    read_json,
+    write_json,
+    write_yaml,
+)
+from rlrun.runs.interrupts import Interrupts
+from rlrun.sweeps.pool import Pool, warm_up
+from rlrun.sweeps.results import read_run
+
+
+@dataclass
+class Planned:
+    folder: Path
+    config: dict[str, Any]
+    overrides: list[str]
+
+
+@contextmanager
+def open_sweep(folder: Path, options: dict[str, Any]) -> Iterator["Sweep"]:
+    make_folder(folder)
+    try:
+        with locked(folder), Display(named=True) as display:
+            yield Sweep(folder, options, display)
+    finally:
+        if not (folder / SWEEP).exists():  # its jobs were refused
+            with suppress(OSError):
+                (folder / ".lock").unlink(missing_ok=True)
+                folder.rmdir()
+
+
+@contextmanager
+def naming(overrides: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"In the job {' '.join(overrides)}: {error}") from None
+
+
+class Sweep:
+    def __init__(self, folder: Path, options: dict[str, Any], display: Display) -> None:
+        warm_up()
+        from rlrun.sweeps.plan import Planner  # loads torch, which the workers' server is now doing too
+
+        self.folder, self.display = folder, display
+        self.manifest = read_json(folder / SWEEP) if (folder / SWEEP).exists() else {"jobs": [], "options": options}
+        self.planner = Planner(**self.manifest["options"])
+        self.pool = Pool(self.planner.cores, display, self.ended)
+
+    def folders(self) -> list[Path]:
+        return [self.folder / name for name in self.manifest["jobs"]]
+
+    def save(self) -> None:
+        write_json(self.folder / SWEEP, self.manifest)
+
+    def add(self, jobs: list[Planned], share_cores: bool) -> None:
+        """Check every new job, and only then write their configs. From there, starting a job is resuming it."""
+        known = set(self.folders())
+        new = [job for job in jobs if job.folder not in known]
+        for job in new:
+            if job.folder in known or job.folder == self.folder or holds_run(job.folder):
+                raise ConfigError(f"Two runs would share {job.folder}. Put ${{hydra.job.num}} in hydra.sweep.subdir.")
+            known.add(job.folder)
+            with naming(job.overrides):
+                self.planner.settle(job.config, len(jobs) if share_cores else None)
+        for job in new:
+            make_folder(job.folder)
+            write_yaml(job.folder / CONFIG, job.config)
+            write_yaml((job.folder / CONFIG).with_name("overrides.yaml"), job.overrides)
+            self.manifest["jobs"].append(str(job.folder.relative_to(self.folder)))
+        self.save()
+
+    def run(self, folders: list[Path], overrides: Sequence[str] = ()) -> None:
+        """Run those that have something left to do."""
+        from rlrun.build import resumed_config
+
+        pending = {}
+        for folder in folders:
+            with naming([folder.name]):
+                config, changes = resumed_config(folder, read_config(folder), list(overrides))
+            if changes or self.score(folder) is None:
+                pending[folder] = config
+        if not pending:
+            return
+        tasks = self.planner.tasks(pending)
+        stacks = [len(task.folders) for task in tasks if len(task.folders) > 1]
+        stacked = f", {sum(stacks)} of them in stacks of up to {max(stacks)}" if stacks else ""
+        self.display.say(f"Running {len(pending)} jobs on {self.planner.cores} cores{stacked}, in {self.folder}")
+        with Interrupts() as interrupts:
+            limits = [config["time_limit"] for config in pending.values() if config["time_limit"]]
+            self.pool.run(tasks, list(overrides), interrupts, max(limits, default=None))
+
+    def score(self, folder: Path) -> float | None:
+        """The final evaluation, if the job has finished."""
+        return read_run(folder).score
+
+    def ended(self, folder: Path, error: str | None) -> None:
+        if error is None:
+            self.display.say(f"{folder.name} finished: return {self.score(folder):,.1f}")
+            return
+        self.display.say(f"{folder.name} FAILED: {error}")
+        if read_run(folder).status not in ("failed", "running", "finished"):  # it could not say so itself
+            summary = read_json(folder / SUMMARY) if (folder / SUMMARY).exists() else read_run(folder).outline()
+            write_json(folder / SUMMARY, summary | {"status": "failed", "error": error})
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Show progress from the jobs' summaries, while another launcher runs them."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(5):
+                statuses = Counter(read_run(folder, probe=False).status for folder in self.folders())
+                text = ", ".join(f"{count} {status}" for status, count in statuses.items())
+                self.display.bar(self.folder, statuses["finished"] + statuses["failed"], statuses.total(), text)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def resume_command(self) -> str:
+        return f"rlrun resume {shlex.quote(str(self.folder))}"
+
+    def raise_if_stopped(self) -> None:
+        if self.pool.stopping:
+            raise Interrupted(f"The sweep was stopped, and its jobs saved. To continue: {self.resume_command()}")
+
+    def conclude(self) -> None:
+        from rlrun.sweeps.report import print_results, write_report
+
+        self.raise_if_stopped()
+        self.display.remove(self.folder)
+        runs = [read_run(folder) for folder in self.folders()]
+        print_results(runs, self.display)
+        self.display.say(f"Report: {write_report(runs, self.folder)}")
+        self.display.say(f"Curves: tensorboard --logdir {shlex.quote(str(self.folder))}")
+        if unfinished := sum(run.score is None for run in runs):
+            raise Error(f"{unfinished} of {len(runs)} jobs did not finish. To try them again: {self.resume_command()}")
