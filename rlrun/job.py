@@ -76,7 +76,7 @@ def run_jobs(
             return errors
         members = list(trainers.values())
         setup = members[0].parts.setup
-        stack.enter_context(torch_settings(setup.threads, onednn=setup.heavy or len(members) > 1))
+        stack.enter_context(torch_settings(setup.threads, setup.onednn))
         stack.enter_context(_on_device(setup))
         for member in members:
             member.record.stacked = len(members)
@@ -90,7 +90,8 @@ def run_jobs(
 
 
 def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack) -> Trainer:
-    folder, config, saved, changes = job.folder, job.config, None, {}
+    folder, config, saved = job.folder, job.config, None
+    changes: dict[str, Any] = {}
     if config is None:
         if not holds_run(folder):
             raise ConfigError(f"{folder} holds no run.")

@@ -94,9 +94,9 @@ class Loader(ConfigLoaderImpl):
             ) from None
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
-            options = self.get_group_options(group)
-            there = f" There are: {', '.join(options)}." if options and group else " Name its folder with --config-dir."
-            raise ConfigError(f"{group or 'config'}={name} does not exist.{suggest(name, options)}{there}") from None
+            names = self.get_group_options(group)
+            there = f" There are: {', '.join(names)}." if names and group else " Name its folder with --config-dir."
+            raise ConfigError(f"{group or 'config'}={name} does not exist.{suggest(name, names)}{there}") from None
         except ConfigCompositionException as error:
             match = re.match(r"Could not override '(.*)'\.\nTo append", str(error))
             if not match:

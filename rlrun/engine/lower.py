@@ -1,9 +1,13 @@
-"""Rewrites a traced graph for the compiler: stacks it, and picks how each matrix product is done."""
+"""Rewrites a traced graph for the compiler: stacks it, and on the CPU picks how products and functions are done."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
+from numpy.polynomial import Polynomial
 from torch import Tensor
+from torch._decomp import get_decompositions
 from torch._inductor import inductor_prims
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -14,31 +18,62 @@ THIN = 8  # a product with a side this short is faster as a fused loop than as a
 
 def lower(graph: GraphModule, examples: list[Tensor], stacked: bool) -> GraphModule:
     """The graph to compile. If `stacked`, every input and output gets a leading axis with one row per run."""
-    table = {aten.addmm.default: _addmm, aten.mm.default: _product, aten.bmm.default: _product}
     function = torch.vmap(graph) if stacked else graph
+    table = _cpu_rewrites() if examples[0].is_cpu else {}
     with torch.no_grad():
-        return make_fx(
-            lambda *inputs: function(*inputs), table if examples[0].is_cpu else {}, "fake", _allow_non_fake_inputs=True
-        )(*examples)
+        return make_fx(lambda *inputs: function(*inputs), table, "fake", _allow_non_fake_inputs=True)(*examples)
+
+
+@cache
+def _cpu_rewrites() -> dict[Any, Callable[..., Any]]:
+    # The compiler has a scalar and a vector form of tanh, exp and log, which differ in the last bit, and its choice
+    # depends on the stack's axis. With these rewrites a run gets the same bits alone as in a stack.
+    softmax = [aten._softmax, aten._log_softmax, aten._log_softmax_backward_data, aten.softplus, aten.softplus_backward]
+    table: dict[Any, Any] = dict(get_decompositions(softmax))
+    table |= {op.default: _via_double(op) for op in (aten.exp, aten.log, aten.log1p)}
+    return table | {aten.tanh.default: tanh, aten.addmm.default: _addmm, aten.mm.default: _product, aten.bmm.default: _product}
+
+
+def _via_double(op: Any) -> Callable[[Tensor], Any]:
+    return lambda x: op(x.double()).float() if x.dtype == torch.float32 else NotImplemented
+
+
+def tanh(x: Tensor) -> Any:
+    """Lambert's continued fraction x / (1 + x^2 / (3 + x^2 / ...)), multiplied out. Within 5e-7, and faster too."""
+    if x.dtype != torch.float32:
+        return NotImplemented
+    above, below = Polynomial([0.0]), Polynomial([1.0])
+    for odd in range(27, 0, -2):
+        above, below = below, odd * below + Polynomial([0, 1]) * above
+    x = x.clamp(-9, 9)
+    square = x * x
+
+    def value(polynomial: Polynomial) -> Any:
+        *rest, total = (polynomial.coef / below.coef[0]).tolist()
+        for coefficient in reversed(rest):
+            total = square * total + coefficient
+        return total
+
+    return _dense((x * value(above) / value(below)).clamp(-1, 1))
 
 
 def _product(a: Tensor, b: Tensor) -> Any:
     rows, inner, columns = *a.shape[-2:], b.shape[-1]
-    if a.dtype == torch.float32 and (min(rows, columns) <= THIN or inner < THIN):
-        if rows == 1 or columns == 1 or inner == 1:
-            return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)
-        # The loop is vectorised along a long axis, which must be contiguous: copy the small operand to make it so.
-        if columns <= THIN and a.stride(-1) == 1:
-            return _dense((a.unsqueeze(-2) * _dense(b.mT).unsqueeze(-3)).sum(-1))
-        if columns <= THIN:
-            return _dense((b.unsqueeze(-1) * a.mT.unsqueeze(-2)).sum(-3)).mT.contiguous()
+    if a.dtype != torch.float32 or (min(rows, columns) > THIN and inner >= THIN):
+        return NotImplemented
+    if 1 in (rows, inner, columns):
+        return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)
+    # The loop is vectorised along a long axis, which must be contiguous: the small operand is copied to make it so.
+    if columns > THIN:
         return _dense((a.unsqueeze(-1) * _dense(b).unsqueeze(-3)).sum(-2))
-    return NotImplemented
+    if a.stride(-1) == 1:
+        return _dense((a.unsqueeze(-2) * _dense(b.mT).unsqueeze(-3)).sum(-1))
+    return _dense((b.unsqueeze(-1) * a.mT.unsqueeze(-2)).sum(-3)).mT.contiguous()
 
 
 def _dense(x: Tensor) -> Tensor:
     """Make the compiler store x in row order, where it would otherwise recompute it at each use."""
-    return inductor_prims.force_stride_order(x, torch.empty(x.shape, device="meta").stride())
+    return inductor_prims.force_stride_order(x, torch.empty(x.shape, device="meta").stride()) if x.dim() else x
 
 
 def _addmm(bias: Tensor, a: Tensor, b: Tensor) -> Tensor:

@@ -17,7 +17,8 @@ from rlrun.errors import ConfigError
 from rlrun.nn.networks import InnerLinear
 
 # Sizes of an update, in trained weights times batch rows. Two layers of 256 and a batch of 256 make 36 million.
-HEAVY = 8e6  # from here, matrix products outweigh overheads: threads, oneDNN and a GPU pay, and stacking stops paying
+HEAVY = 8e6  # from here, matrix products outweigh overheads: threads and a GPU pay, and stacking stops paying
+ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls in a compiled step
 MAX_THREADS = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
 SAVED_PER_UPDATE, SAVED_PER_ACTION, COMPILING = 1.3e-3, 5e-5, 12
@@ -30,6 +31,7 @@ class Setup:
     compile: bool
     threads: int
     heavy: bool
+    onednn: bool
     why_eager: str = ""
 
     def apply(self, agent: Agent) -> None:
@@ -41,7 +43,8 @@ class Setup:
 
 def resolve(config: dict[str, Any], agent: Agent, updates: float) -> Setup:
     weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
-    heavy = bool(agent.obs.image) or weights * agent.settings.get("batch_size", 0) * bool(updates) >= HEAVY
+    size = weights * agent.settings.get("batch_size", 0)
+    heavy = bool(agent.obs.image) or size >= HEAVY
     device = _device(config["device"], heavy)
     threads = config["threads"]
     if threads == "auto":
@@ -58,9 +61,9 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float) -> Setup:
     if config["compile"] is True and obstacle:
         raise ConfigError(f"compile=true is not possible: {obstacle}. Use compile=false.")
     why_eager = obstacle or ("the run is too short to win back compiling" if saved < COMPILING else "")
-    if config["compile"] != "auto":
-        return Setup(device, precision, config["compile"], threads, heavy)
-    return Setup(device, precision, not why_eager, threads, heavy, why_eager)
+    compiled = not why_eager if config["compile"] == "auto" else config["compile"]
+    onednn = heavy or (compiled and size >= ONEDNN)
+    return Setup(device, precision, compiled, threads, heavy, onednn, why_eager * (config["compile"] == "auto"))
 
 
 def _device(wanted: str, heavy: bool) -> str:

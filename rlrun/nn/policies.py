@@ -66,7 +66,7 @@ class Distribution:
         return join(values + [one_hot_argmax(logits + random.gumbel(*logits.shape)) for logits in self.logits])
 
     def log_prob(self, action: Tensor) -> Tensor:
-        values, picks = self.actions.split(action)
+        values, picks = action[..., : self.actions.continuous], self.actions.split(action)[1]
         terms = [-0.5 * ((values - m) * (-ls).exp()).square() - ls - LOG_SQRT_2PI for m, ls in self.gaussians]
         terms += [pick * logits.log_softmax(-1) for pick, logits in zip(picks, self.logits, strict=True)]
         return join(terms).sum(-1)

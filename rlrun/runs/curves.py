@@ -92,7 +92,7 @@ def write_gif(file: Any, frames: Iterable[np.ndarray], seconds_per_frame: float,
 
 def _numbers(infos: list[dict[str, Any]]) -> dict[str, list[float]]:
     """The numbers under each key, nested dicts included."""
-    found = {}
+    found: dict[str, list[float]] = {}
     for key in set().union(*infos):
         values = [info[key] for info in infos if key in info]
         if isinstance(values[-1], dict):

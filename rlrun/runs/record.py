@@ -35,6 +35,7 @@ class Record:
         self.recent = deque[float](earlier.get("recent", []), maxlen=10)
         self.best = self._best_on_disk()
         self.stacked = 1
+        self.last_logged = self.launched, 0
         self.saved_steps: int = earlier.get("steps", 0)
         self.ticks = deque[tuple[float, int]](maxlen=20)
         self.curves = Curves(folder, earlier.get("events", {}))

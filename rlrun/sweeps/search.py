@@ -151,6 +151,6 @@ def _distribution(override: Override) -> BaseDistribution:
     if not isinstance(sweep, IntervalSweep):
         return CategoricalDistribution([text.partition("=")[2] for text in spellings(override)])
     try:
-        return FloatDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
+        return FloatDistribution(sweep.start, sweep.end, log="log" in sweep.tags)  # type: ignore[arg-type]
     except ValueError as error:
         raise ConfigError(f"{override.input_line}: {error}") from None

@@ -62,7 +62,9 @@ class Sweep:
         from rlrun.sweeps.plan import Planner  # loads torch, which the workers' server is now doing too
 
         self.folder, self.display = folder, display
-        self.manifest = read_json(folder / SWEEP) if (folder / SWEEP).exists() else {"jobs": [], "options": options}
+        self.manifest: dict[str, Any] = {"jobs": [], "options": options}
+        if (folder / SWEEP).exists():
+            self.manifest = read_json(folder / SWEEP)
         self.planner = Planner(**self.manifest["options"])
         self.pool = Pool(self.planner.cores, display, self.ended)
 
