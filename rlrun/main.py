@@ -16,10 +16,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from hydra.version import setbase
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from rlrun.config.check import check_composed
-from rlrun.config.loader import Loader
+from rlrun.config.loader import Loader, typed
 from rlrun.errors import ConfigError, Error, Interrupted, suggest
 from rlrun.runs.folder import SUMMARY, SWEEP, holds_run, make_folder, read_json, shown
 
@@ -82,7 +82,7 @@ def task(composed: DictConfig) -> float:
     from rlrun.runs.display import Display
 
     folder = shown(Path(hydra.runtime.output_dir))
-    job = Job(folder, config, OmegaConf.to_object(hydra.overrides.task))  # type: ignore[arg-type]
+    job = Job(folder, config, typed(hydra.overrides.task))  # type: ignore[arg-type]
     if hydra.mode == RunMode.MULTIRUN and holds_run(folder):
         if not (Path(hydra.sweep.dir, SWEEP).exists() or os.environ.get("SLURM_RESTART_COUNT")):
             raise ConfigError(f"{folder} already holds a run.")

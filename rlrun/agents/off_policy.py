@@ -58,7 +58,7 @@ class OffPolicy(Agent):
             return super().act(obs)
         generator = self.random.generator
         parts = [generator.uniform(-1, 1, (self.n_envs, self.actions.continuous))]
-        parts += [generator.integers(n, size=(self.n_envs, 1)) == np.arange(n) for n in self.actions.choices]
+        parts += [generator.dirichlet(np.ones(n), self.n_envs) for n in self.actions.choices]
         return np.concatenate(parts, 1, dtype=np.float32)
 
     def observe(self, timestep: Timestep) -> None:

@@ -17,6 +17,7 @@ class DQN(OffPolicy):
     critic_lr: Tensor
     epsilon: Tensor
     target_every: int
+    clip_errors: bool
     double_q: bool
 
     def build(self) -> None:
@@ -42,13 +43,13 @@ class DQN(OffPolicy):
         return metrics
 
     def update(self, batch: Transitions) -> Metrics:
-        # Actions are one-hot, so a product and a sum pick out Q(s, a).
+        # With a one-hot action, a product and a sum pick out Q(s, a).
         with torch.no_grad():
             next_q = self.critic_target(batch.next_obs)
             next_action = self.policy(batch.next_obs) if self.double_q else one_hot_argmax(next_q)
             y = batch.reward + batch.discount * (next_q * next_action).sum(-1)
 
-        q = (self.critic(batch.obs) * batch.action).sum(-1)
-        critic_loss = F.huber_loss(q, y)
+        q = (self.critic(batch.obs) * one_hot_argmax(batch.action)).sum(-1)
+        critic_loss = F.huber_loss(q, y) if self.clip_errors else F.mse_loss(q, y)
         self.critic_optimizer.minimize(critic_loss)
         return {"loss/critic": critic_loss, "train/q": q.mean()}

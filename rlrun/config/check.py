@@ -173,7 +173,9 @@ RULES: dict[str, Rule] = {
     **_algo("max_grad_norm", either(None, number(0, above=True))),
     **_algo("buffer_size episodes rollout_steps epochs policy_delay target_every cg_steps backtracks", whole(1)),
     **_algo("warmup_steps random_shift", whole(0)),
-    **_algo("normalize_obs layer_norm target_networks double_q normalize_weights normalize_advantages", flag),
+    **_algo(
+        "normalize_obs layer_norm target_networks double_q clip_errors normalize_weights normalize_advantages", flag
+    ),
 }
 SECTIONS = ("algo", "env", "eval", "checkpoint")
 

@@ -13,7 +13,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import ConfigCompositionException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
 
 from rlrun.config.check import flag
 from rlrun.config.keys import OPEN, flatten
@@ -49,7 +49,7 @@ class Loader(ConfigLoaderImpl):
         def compose(preset: str | None) -> DictConfig:
             choice = [f"tuned='{preset}'"] if preset else []
             cfg = self._compose(config_name, rest + choice, run_mode, from_shell, validate_sweep_overrides)
-            cfg.hydra.overrides.task = [text for text in cfg.hydra.overrides.task if text not in choice] + flags
+            cfg.hydra.overrides.task = [text for text in typed(cfg.hydra.overrides.task) if text not in choice] + flags
             if flags and not (run_mode == RunMode.MULTIRUN and "," in flags[-1]):
                 cfg.tuned = _tuned(flags[-1].partition("=")[2])
             return cfg
@@ -65,7 +65,7 @@ class Loader(ConfigLoaderImpl):
 
     def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
         cfg = super().load_sweep_config(master_config, sweep_overrides)
-        given = OverridesParser.create().parse_overrides(list(master_config.hydra.overrides.task))
+        given = OverridesParser.create().parse_overrides(typed(master_config.hydra.overrides.task))
         fixed = {override.key_or_group for override in given if not override.is_sweep_override()}
         swept = [text for text in sweep_overrides if key_of(text) not in fixed]
         parts = [f"{key_of(text).removeprefix('algo.')}={_short(text.partition('=')[2])}" for text in swept]
@@ -137,6 +137,11 @@ class Loader(ConfigLoaderImpl):
             cfg.hydra.job.name = f"{what}_{self.stamp}"
         # rlrun writes .hydra/ itself, once it holds the folder's lock: Hydra would overwrite another run's.
         cfg.hydra.output_subdir = None
+
+
+def typed(overrides: ListConfig) -> list[str]:
+    """As the user wrote them, with no interpolation resolved."""
+    return [str(text) for text in OmegaConf.to_container(overrides) or ()]
 
 
 def key_of(override: str) -> str:

@@ -31,7 +31,12 @@ def _cpu_rewrites() -> dict[Any, Callable[..., Any]]:
     softmax = [aten._softmax, aten._log_softmax, aten._log_softmax_backward_data, aten.softplus, aten.softplus_backward]
     table: dict[Any, Any] = dict(get_decompositions(softmax))
     table |= {op.default: _via_double(op) for op in (aten.exp, aten.log, aten.log1p)}
-    return table | {aten.tanh.default: tanh, aten.addmm.default: _addmm, aten.mm.default: _product, aten.bmm.default: _product}
+    return table | {
+        aten.tanh.default: tanh,
+        aten.addmm.default: _addmm,
+        aten.mm.default: _product,
+        aten.bmm.default: _product,
+    }
 
 
 def _via_double(op: Any) -> Callable[[Tensor], Any]:

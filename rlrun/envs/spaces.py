@@ -151,10 +151,10 @@ class Actions:
 
     def for_envs(self, action: np.ndarray) -> Any:
         """Indexed by row, it gives what `env.step` takes."""
-        parts = [
-            p.tolist() if p.ndim == 1 and "n" in leaf else p
-            for p, (_, leaf) in zip(self.decode(action), self.leaves, strict=True)
-        ]
+        parts = self.decode(action)
+        for i, (_, leaf) in enumerate(self.leaves):
+            if not leaf["shape"]:
+                parts[i] = parts[i].tolist() if "n" in leaf else list(map(np.asarray, parts[i]))
         if "shape" in self.spec:
             return parts[0]
         return [_assemble(self.spec, iter(row)) for row in zip(*parts, strict=True)]

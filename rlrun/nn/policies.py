@@ -20,7 +20,11 @@ def one_hot_argmax(scores: Tensor) -> Tensor:
 
 
 class DeterministicActor(nn.Module):
-    """pi(s) = squash(net(s)): a tanh for continuous values, and the best score for each discrete choice."""
+    """pi(s) = squash(net(s)): a tanh for continuous values, and a softmax for each discrete choice.
+
+    The environment takes the choice with the largest share. The critic sees the shares themselves, since one that had
+    seen only one-hot actions would have no meaningful gradient between them.
+    """
 
     def __init__(self, features: int, actions: ActionShape, hidden: Sequence[int]) -> None:
         super().__init__()
@@ -32,18 +36,13 @@ class DeterministicActor(nn.Module):
 
     def squash(self, z: Tensor) -> Tensor:
         values, choices = self.actions.split(z)
-        parts = [] if values is None else [values.tanh()]
-        for scores in choices:
-            # Straight through: the value of an argmax, with the gradient of a softmax.
-            soft = scores.softmax(-1)
-            parts.append(one_hot_argmax(scores) + (soft - soft.detach()))
-        return join(parts)
+        return join(([] if values is None else [values.tanh()]) + [scores.softmax(-1) for scores in choices])
 
     def noisy(self, s: Tensor, noise: Tensor, random: Random) -> Tensor:
-        """pi(s) + noise. A discrete choice, to which nothing can be added, is drawn from its scores' softmax."""
+        """pi(s) + noise. A discrete choice gets Gumbel noise before its softmax instead."""
         values, choices = self.actions.split(self.net(s))
         parts = [] if values is None else [(values.tanh() + noise).clamp(-1, 1)]
-        return join(parts + [one_hot_argmax(scores + random.gumbel(*scores.shape)) for scores in choices])
+        return join(parts + [(scores + random.gumbel(*scores.shape)).softmax(-1) for scores in choices])
 
 
 class Distribution:

@@ -22,7 +22,7 @@ class ObsShape:
 
 @dataclass(frozen=True)
 class ActionShape:
-    """An action is one vector: the continuous values, then a one-hot block per discrete choice.
+    """An action is one vector: the continuous values, then a block per discrete choice, whose largest entry wins.
 
     Continuous values are in the policy's units, where -1 and 1 are the environment's bounds.
     """

@@ -1,0 +1,6 @@
+# A gait needs only a short horizon, and takes higher rates.
+algo:
+  warmup_steps: 10_000
+  gamma: 0.98
+  actor_lr: 1e-3
+  critic_lr: 1e-3

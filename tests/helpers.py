@@ -1,0 +1,99 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from hydra.types import RunMode
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+import rlrun
+from rlrun.build import build
+from rlrun.config.check import check_composed
+from rlrun.config.sources import CONF
+from rlrun.main import new_hydra
+
+ALGORITHMS = sorted(path.stem for path in (CONF / "algo").glob("*.yaml"))
+OFF_POLICY = ["ddpg", "ddpg_2016", "dpg", "td3", "sac", "dqn"]
+RLRUN = [sys.executable, "-m", "rlrun"]
+
+
+def small(algo):
+    """Overrides that make an algorithm update many times within a few hundred quick steps."""
+    own = {"reinforce": "", "a2c": "algo.n_envs=2 algo.rollout_steps=16"}.get(
+        algo, "algo.rollout_steps=48 algo.epochs=2"
+    )
+    if algo in OFF_POLICY:
+        own = "algo.warmup_steps=50"
+    batch = "" if algo == "a2c" else "algo.batch_size=16"
+    return f"algo={algo} algo.hidden=[16,16] eval.episodes=2 {own} {batch}"
+
+
+def tiny(name, algo):
+    """The environment, with actions that the algorithm takes."""
+    return f"{small(algo)} env=tiny:{name}" + " env.kwargs.discrete=true" * (algo == "dqn")
+
+
+def train(*overrides):
+    return rlrun.train(overrides=" ".join(overrides).split())
+
+
+def compose(*overrides, config_dirs=()):
+    return check_composed(new_hydra(config_dirs).compose_config("config", " ".join(overrides).split(), RunMode.RUN))
+
+
+def parts(*overrides):
+    return build(compose(*overrides))
+
+
+def cli(arguments, code=0, env=None, prefix=()):
+    """Runs the real command line, and returns all that it printed."""
+    done = subprocess.run(
+        [*prefix, *RLRUN, *arguments.split()],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=300,
+    )
+    assert done.returncode == code, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def start(arguments):
+    return subprocess.Popen([*RLRUN, *arguments.split()], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def stored(folder, name="checkpoint.pt"):
+    return torch.load(Path(folder, name), weights_only=True)
+
+
+def same_weights(a, b):
+    first, second = stored(a)["weights"], stored(b)["weights"]
+    return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
+def events(folder):
+    for path in sorted(Path(folder).glob("events.*")):
+        for event in LegacyEventFileLoader(str(path)).Load():
+            for value in event.summary.value:
+                yield event.step, value
+
+
+def curve(folder, tag):
+    """[(step, value)] as written, with nothing filtered."""
+    return [(step, value.simple_value) for step, value in events(folder) if value.tag == tag]

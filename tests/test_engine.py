@@ -1,0 +1,105 @@
+"""The fast path gives eager's results."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import cli, parts, same_weights, small, stored, summary, tiny, train
+
+import rlrun
+from rlrun import resources
+from rlrun.engine.lower import tanh
+from rlrun.engine.machine import torch_settings
+from rlrun.errors import ConfigError, Interrupted
+
+WALKING = "algo.layer_norm=true algo.expectile=0.2 algo.pre_tanh_penalty=1 algo.n_step=3 algo.target_noise=0.2"
+CASES = {
+    "ddpg": f"{small('ddpg')} env=Hopper {WALKING} algo.noise=ou algo.critic_l2=0.01 algo.normalize_obs=true",
+    "td3": f"{small('td3')} env=tiny:AnySpace env.kwargs={{observes:mixed,acts:tuple}}",
+    "sac": tiny("Walk", "sac"),
+    "dqn": tiny("Walk", "dqn") + " algo.target_every=3",
+    "ppo": tiny("Walk", "ppo"),
+    "a2c": f"{small('a2c')} env=CartPole",
+    "reinforce": tiny("Walk", "reinforce") + " algo.update=online algo.weight=advantage",
+}
+
+
+def assert_close(a, b, tolerance):
+    torch.testing.assert_close(stored(a)["weights"], stored(b)["weights"], atol=tolerance, rtol=1e-2)
+
+
+@pytest.mark.parametrize("algo", CASES)
+def test_compiled_matches_eager_and_resumes_exactly(algo):
+    common = CASES[algo], "steps=110 threads=1"
+    eager, compiled = train(*common, "compile=false"), train(*common, "compile=true")
+    assert compiled.summary["compile"] and compiled.summary["updates"] > 1
+    assert_close(eager.dir, compiled.dir, 2e-5)
+    with pytest.raises(Interrupted):
+        train(*common, "compile=true time_limit=0.001 hydra.run.dir=broken")
+    rlrun.resume("broken", ["time_limit=null"])
+    assert same_weights(compiled.dir, "broken")
+
+
+@pytest.mark.parametrize("algo", ["ddpg", "ppo"])
+def test_a_stack_equals_its_runs_made_separately(algo, capsys):
+    common = f"{CASES[algo]} steps=110 compile=true"
+    cli(f"-m {common} seed=0,1 algo.actor_lr=1e-3,1e-2 algo.gamma=0.9 hydra.launcher.cores=1 hydra.sweep.dir=sweep")
+    train(common)
+    capsys.readouterr()
+    for number, (seed, rate) in enumerate([(0, 0.001), (0, 0.01), (1, 0.001), (1, 0.01)]):
+        member = f"sweep/{number}_seed={seed},actor_lr={rate}"
+        alone = train(common, f"seed={seed} algo.actor_lr={rate} algo.gamma=0.9")
+        assert summary(member)["stacked"] == 4 and same_weights(member, alone.dir)
+    assert "Compiling" not in capsys.readouterr().out  # a new seed or rate reuses the code
+    assert same_weights(rlrun.resume(member, ["steps=160"]).dir, rlrun.resume(alone.dir, ["steps=160"]).dir)
+
+
+def test_a_diverging_member_harms_no_other():
+    common = f"{CASES['ddpg']} steps=110 compile=true"
+    output = cli(f"-m {common} algo.critic_lr=1e30,1e-3 seed=0,1 hydra.launcher.cores=1 hydra.sweep.dir=sweep", code=1)
+    assert output.count("FAILED") == 2
+    assert same_weights("sweep/3_critic_lr=0.001,seed=1", train(common, "algo.critic_lr=1e-3 seed=1").dir)
+
+
+def test_bf16_rounds_a_little_and_only_inside():
+    common = "algo=ddpg env=tiny:Walk algo.hidden=[64,64] algo.warmup_steps=50 steps=55 eval.episodes=1"
+    exact, eager = train(common, "precision=fp32"), train(common, "precision=bf16")
+    assert not same_weights(exact.dir, eager.dir)
+    assert_close(exact.dir, eager.dir, 5e-3)
+    assert_close(eager.dir, train(common, "precision=bf16 compile=true").dir, 5e-3)
+    assert all(x.dtype == torch.float32 for x in stored(eager.dir)["weights"].values())
+
+
+def test_the_faster_products_keep_all_of_fp32():
+    a, b = torch.randn(2, 256, 256, generator=torch.Generator().manual_seed(0))
+    with torch_settings(threads=1, onednn=True):
+        assert ((a @ b) - a.double() @ b.double()).abs().max() < 2e-4  # bf16 would be off by 0.1
+
+
+def test_the_compiled_tanh_is_accurate():
+    x = torch.linspace(-20, 20, 100_001)
+    assert (tanh(x) - x.double().tanh()).abs().max() < 5e-7 and tanh(torch.tensor([np.nan])).isnan()
+
+
+def test_short_runs_and_machines_with_no_compiler_run_eagerly(monkeypatch):
+    assert "too short" in parts("algo=ddpg env=Hopper steps=2000").setup.why_eager
+    assert parts("algo=ddpg env=Hopper").setup.compile
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert "no C++ compiler" in parts("algo=ddpg env=Hopper").setup.why_eager
+    with pytest.raises(ConfigError, match="compile=true is not possible"):
+        parts("compile=true")
+
+
+def test_device(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(ConfigError, match="device=cuda: torch finds no cuda"):
+        parts("device=cuda")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert parts("algo=ddpg env=Hopper").setup.device == "cuda"
+    assert parts("algo=ddpg env=Pendulum").setup.device == parts("algo=ppo env=Hopper").setup.device == "cpu"
+
+
+def test_a_containers_limits_are_respected(monkeypatch, tmp_path):
+    (tmp_path / "cpu.max").write_text("100000 100000\n")
+    (tmp_path / "memory.max").write_text("2000000000\n")
+    monkeypatch.setattr(resources, "CGROUPS", tmp_path)
+    assert (parts("algo=ddpg env=Hopper").setup.threads, resources.memory()) == (1, 2e9)

@@ -1,0 +1,193 @@
+"""A run is never lost, and a resumed one equals an unbroken one."""
+
+import os
+import pickle
+import resource
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import tiny as environments
+import torch
+from helpers import (
+    ALGORITHMS,
+    OFF_POLICY,
+    cli,
+    curve,
+    same_weights,
+    small,
+    start,
+    stored,
+    summary,
+    tiny,
+    train,
+    wait_for,
+)
+
+import rlrun
+from rlrun.errors import ConfigError, Error, Interrupted
+from rlrun.runs.folder import locked
+
+
+def demanding(algo):
+    """With a schedule, statistics, parallel environments, and a buffer that wraps."""
+    own = "algo.buffer_size=40 algo.n_step=3" * (algo in OFF_POLICY)
+    common = "algo.n_envs=3 algo.normalize_obs=true algo.schedule.critic_lr.to=0 algo.schedule.actor_lr.to=0"
+    common = common.rpartition(" ")[0] if algo in ("dqn", "trpo") else common
+    return f"{tiny('Faulty', algo)} {own} {common} steps=400 eval.every=50 log_every=20 checkpoint.every=100"
+
+
+def same_curves(a, b):
+    return all(curve(a, tag) == curve(b, tag) != [] for tag in ("train/return", "eval/return", "train/length"))
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_resuming_in_a_new_process_equals_not_stopping(algo):
+    unbroken = train(demanding(algo))
+    with pytest.raises(RuntimeError, match="the simulator broke"):
+        train(demanding(algo), "env.kwargs.fault=raise env.kwargs.at=62 hydra.run.dir=run")
+    assert 100 <= stored("run")["steps"] < summary("run")["steps"]
+    shutil.move("run", "moved")
+    cli("resume moved", env={"TINY_MENDED": "1"})
+    assert same_weights(unbroken.dir, "moved") and same_curves(unbroken.dir, "moved")
+    assert curve(unbroken.dir, "loss/actor") == curve("moved", "loss/actor")
+    assert summary("moved")["evaluations"] == unbroken.summary["evaluations"]
+
+
+@pytest.mark.parametrize("env", ["Ant-v4", "tiny:AnySpace env.kwargs.observes=mixed"])
+@pytest.mark.parametrize("algo", ["ddpg_2016", "ppo"])
+def test_extending_a_finished_run_equals_a_longer_one(algo, env):
+    common = f"{small(algo)} env={env} env.max_episode_steps=40 threads=1"
+    extended = rlrun.resume(train(common, "steps=73").dir, ["steps=150"])
+    assert same_weights(extended.dir, train(common, "steps=150").dir)
+    assert extended.summary["changes"] == [{"step": 73, "steps": 150}]
+
+
+def test_kills_at_any_moment_lose_nothing():
+    common = f"{small('ddpg')} env=Hopper steps=1500 checkpoint.every=7 eval.every=200"
+    process = start(f"{common} hydra.run.dir=run")
+    for step in 100, 500, 900:
+        wait_for(lambda step=step: Path("run/summary.json").exists() and summary("run")["steps"] > step)
+        process.kill()
+        process.communicate()
+        process = start("resume run")
+    process.communicate()
+    unbroken = train(common)
+    assert same_weights(unbroken.dir, "run") and same_curves(unbroken.dir, "run")
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_saves_and_prints_how_to_continue(name):
+    output = cli(f"{tiny('Faulty', 'ddpg')} steps=200 env.kwargs.fault={name} hydra.run.dir=run", code=3)
+    assert "rlrun resume run" in output and summary("run")["status"] == "interrupted" and stored("run")["steps"] == 101
+    assert summary("run")["eval_return"] is None
+
+
+def test_a_second_ctrl_c_leaves_at_once():
+    cli(
+        f"{tiny('Faulty', 'ddpg')} steps=200 env.kwargs.fault=SIGINT-SIGINT checkpoint.every=60 hydra.run.dir=run",
+        code=130,
+    )
+    assert stored("run")["steps"] == 60 and summary("run")["status"] == "interrupted"
+
+
+def test_the_time_limit_saves():
+    with pytest.raises(Interrupted, match="time limit.*rlrun resume run"):
+        train("env=tiny:Walk steps=1e9 time_limit=0.3s hydra.run.dir=run")
+    assert stored("run")["steps"] == summary("run")["steps"]
+
+
+def test_an_episode_that_cannot_be_replayed_restarts(capsys):
+    run = rlrun.resume(train(tiny("Unrepeatable", "ddpg"), "steps=60 algo.n_step=3").dir, ["steps=70"])
+    assert "that episode restarts" in capsys.readouterr().out
+    ends = stored(run.dir)["state"]["agent"]["replay"]["tables"]["ends"][0]
+    assert ends[57:61].tolist() == [[57, 60], [58, 60], [59, 60], [61, 64]]
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_a_changed_key_is_applied_and_recorded_or_refused(algo):
+    run = train(tiny("Walk", algo), "steps=100", "algo.weight=advantage" * (algo == "reinforce"))
+    for override in (
+        "algo.hidden=[8]",
+        "algo.gamma=0.5",
+        "seed=3",
+        "env=Ant",
+        "env.kwargs.length=2",
+        "steps=50",
+        "stesp=1",
+    ):
+        with pytest.raises(ConfigError, match=override.partition("=")[0]):
+            rlrun.resume(run.dir, [override])
+    before = stored(run.dir)["weights"]
+    rlrun.resume(run.dir, ["steps=200", "algo.critic_lr=0"])
+    after = stored(run.dir)["weights"]
+    critic = [key for key in before if key.startswith("critic.") and key.endswith("weight")]
+    assert critic and all(torch.equal(before[key], after[key]) for key in critic)
+    assert summary(run.dir)["changes"] == [{"step": 100, "steps": 200, "algo.critic_lr": 0}]
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_a_full_disk_leaves_the_previous_checkpoint(algo):
+    run = train(tiny("Walk", algo), "steps=100")
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    process = start(f"resume {run.dir} steps=200")
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, ((run.dir / "checkpoint.pt").stat().st_size - 500, limits[1]))
+    output = process.communicate()[0]
+    signal.signal(signal.SIGXFSZ, handler)
+    assert process.returncode == 1 and "Could not write" in output and "Traceback" not in output
+    assert stored(run.dir)["steps"] == 100 and not list(run.dir.glob("*.partial"))
+    assert rlrun.resume(run.dir).summary["steps"] == 200
+
+
+def test_two_processes_cannot_write_one_run():
+    run = train("env=tiny:Walk steps=10")
+    with locked(run.dir):
+        assert "Another process" in cli(f"resume {run.dir} steps=20", code=2)
+
+
+class Payload:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+def test_a_damaged_or_foreign_checkpoint_gets_a_message_and_runs_no_code():
+    run = train("env=tiny:Walk steps=10")
+    path, good = run.dir / "checkpoint.pt", stored(run.dir)
+    whole = path.read_bytes()
+    calling = good | {"config": good["config"] | {"algo": {"_target_": "os.mkdir", "path": "ran"}}}
+    for write, message in [
+        (lambda: path.write_bytes(whole[: len(whole) // 2]), "cut off"),
+        (lambda: path.write_bytes(pickle.dumps(Payload(), 2)), "not written by rlrun|not a checkpoint"),
+        (lambda: torch.save({"weights": Payload()}, path), "not written by rlrun"),
+        (lambda: torch.save({"weight": torch.ones(1)}, path), "not written by rlrun"),
+        (lambda: torch.save(good | {"format": 99}, path), "Upgrade rlrun"),
+        (lambda: torch.save(calling, path), "not a subclass"),
+    ]:
+        write()
+        for use in rlrun.load, rlrun.resume:
+            with pytest.raises(Error, match=message):
+                use(run.dir)
+    assert not Path("ran").exists()
+
+
+def test_a_checkpoint_saved_on_a_gpu_loads_on_a_cpu(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:0")
+        run = train(tiny("Walk", "ddpg"), "steps=60")
+    assert b"cuda:0" in (run.dir / "checkpoint.pt").read_bytes()
+    assert rlrun.resume(run.dir, ["steps=70", "device=cpu"]).summary["steps"] == 70
+
+
+def test_a_run_from_a_function_resumes_with_that_function():
+    run = rlrun.train("reinforce", environments.Walk, ["steps=50"])
+    with pytest.raises(ConfigError, match="env=function"):
+        rlrun.resume(run.dir, ["steps=90"])
+    assert rlrun.resume(run.dir, ["steps=90"], env=environments.Walk).summary["steps"] == 90
+
+
+def test_format_1_still_opens():
+    shutil.copytree(Path(__file__).parent / "format_1", "run")
+    assert rlrun.load("run")([3.0]).shape == rlrun.load("run", best=True)([3.0]).shape == (1,)
+    resumed = rlrun.resume("run", ["steps=80"])
+    assert resumed.summary["updates"] == 30 and [step for step, _ in curve("run", "eval/return")] == [60, 80]
