@@ -79,7 +79,7 @@ class Loader(ConfigLoaderImpl):
         if not equals or left.startswith("~"):
             return text
         if key == "algo":
-            names = {name.lower(): name for name in self.get_group_options("algo")}
+            names = {name.lower(): name for name in self.repository.get_group_options("algo")}
             return "algo=" + re.sub(r"[\w.-]+", lambda word: names.get(word[0].lower(), word[0]), value)
         if key in ("env", "experiment", "search"):
             return f"{key}={value}"
@@ -94,7 +94,7 @@ class Loader(ConfigLoaderImpl):
             ) from None
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
-            names = self.get_group_options(group)
+            names = self.repository.get_group_options(group)
             there = f" There are: {', '.join(names)}." if names and group else " Name its folder with --config-dir."
             raise ConfigError(f"{group or 'config'}={name} does not exist.{suggest(name, names)}{there}") from None
         except ConfigCompositionException as error:
@@ -113,7 +113,7 @@ class Loader(ConfigLoaderImpl):
         env_id = OmegaConf.select(cfg, "env.id", throw_on_resolution_failure=False)
         if "tuned" not in choices or not choices.get("algo") or not env_id or not _tuned(cfg.get("tuned")):
             return None
-        names = {name.lower(): name for name in self.get_group_options(f"tuned/{choices.algo}")}
+        names = {name.lower(): name for name in self.repository.get_group_options(f"tuned/{choices.algo}")}
         name = names.get(family(str(env_id)).lower())
         return name and f"{choices.algo}/{name}"
 

@@ -1,5 +1,6 @@
 """Where Hydra finds config files."""
 
+import copy
 import io
 import re
 from pathlib import Path
@@ -61,6 +62,9 @@ class AnyEnv(Files):
 
 
 class Repository(ConfigRepository):
+    def __deepcopy__(self, memo: Any) -> "Repository":
+        return copy.copy(self)  # Hydra copies it for every job, though sources never change
+
     def initialize_sources(self, config_search_path: Any) -> None:
         super().initialize_sources(config_search_path)
         self.sources = [Files(s.provider, s.path) if s.scheme() == "file" else s for s in self.sources]

@@ -1,0 +1,68 @@
+"""What the benchmarks share: a description of the work, and ways to run it."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+RLRUN = [sys.executable, "-m", "rlrun"]
+PEERS = Path(__file__).resolve().with_name("peers.py")
+
+
+@dataclass
+class Work:
+    algo: str = "ddpg"
+    env: str = "HalfCheetah-v4"
+    hidden: list[int] = field(default_factory=lambda: [256, 256])
+    batch: int = 256
+    n_envs: int = 1
+    steps: int = 2500
+    untimed: int = 500  # warm-up and compilation
+    warmup: int = 300
+    seed: int = 0
+    pixels: bool = False
+    more: str = ""  # further overrides for rlrun
+
+    def overrides(self):
+        own = [f"algo={self.algo}", f"env={self.env}", f"steps={self.steps}", f"env.pixels={self.pixels}"]
+        own += [f"algo.hidden={self.hidden}", f"algo.n_envs={self.n_envs}", "eval.every=0", "eval.episodes=1"]
+        own += [f"algo.batch_size={self.batch}"] * (self.algo != "a2c")
+        own += [f"algo.warmup_steps={self.warmup}"] * (self.algo in ("ddpg", "td3", "sac", "dqn"))
+        return [*own, "checkpoint.every=0", *self.more.split()]
+
+    def peer(self, library):
+        return [sys.executable, str(PEERS), library, json.dumps(asdict(self))]
+
+
+def run(command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def seconds(command):
+    start = time.perf_counter()
+    run(command)
+    return time.perf_counter() - start
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield Path(folder)
+
+
+def chosen(cases):
+    """The cases whose names start with a word on the command line, or all."""
+    words = tuple(word for word in sys.argv[1:] if not word.isdigit())
+    return {name: case for name, case in cases.items() if not words or name.startswith(words)}
+
+
+def rounds(default):
+    """A number on the command line says how often to repeat each case."""
+    return next((int(word) for word in sys.argv[1:] if word.isdigit()), default)
