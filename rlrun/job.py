@@ -76,7 +76,7 @@ def run_jobs(
             return errors
         members = list(trainers.values())
         setup = members[0].parts.setup
-        stack.enter_context(torch_settings(setup.threads, setup.onednn))
+        stack.enter_context(torch_settings(setup.threads - setup.helpers, setup.onednn))
         stack.enter_context(_on_device(setup))
         for member in members:
             member.record.stacked = len(members)
@@ -117,6 +117,7 @@ def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack
     parts.setup.apply(parts.agent)
     trainer = Trainer(config, parts, envs, record, interrupts)
     restarted = trainer.restore(saved) if saved else []
+    envs.share(parts.setup.helpers)
     _introduce(trainer)
     if changes:
         record.changes.append({"step": parts.agent.steps, **changes})

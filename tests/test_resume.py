@@ -122,7 +122,7 @@ def test_a_changed_key_is_applied_and_recorded_or_refused(algo):
     before = stored(run.dir)["weights"]
     rlrun.resume(run.dir, ["steps=200", "algo.critic_lr=0"])
     after = stored(run.dir)["weights"]
-    critic = [key for key in before if key.startswith("critic.") and key.endswith("weight")]
+    critic = [key for key in before if key.startswith("critic.") and "weight" in key]
     assert critic and all(torch.equal(before[key], after[key]) for key in critic)
     assert summary(run.dir)["changes"] == [{"step": 100, "steps": 200, "algo.critic_lr": 0}]
 

@@ -193,3 +193,12 @@ def test_action_repeat_sums_rewards():
 
 def test_reinforce_learns_cartpole_with_its_defaults():
     assert train("").eval_return >= 475
+
+
+@pytest.mark.parametrize("algo", ["reinforce", "ppo"])
+def test_environments_stepped_in_helper_processes_give_the_same_run(algo):
+    common = small(algo), "env=Hopper algo.n_envs=9 steps=900"
+    assert parts(*common, "threads=2").setup.helpers == 1
+    alone, helped = train(*common, "threads=1"), rlrun.resume(train(*common, "threads=2 steps=400").dir, ["steps=900"])
+    assert same_weights(alone.dir, helped.dir)
+    assert curve(alone.dir, "info/x_velocity") == curve(helped.dir, "info/x_velocity") != []

@@ -46,17 +46,17 @@ class SAC(OffPolicy):
             alpha = self.log_alpha[0].exp()
             next_s = self.encoder(batch.next_obs)
             next_action, next_log_prob = self.actor.sample(next_s, self.random)
-            next_value = torch.minimum(*self.critic_target(next_s, next_action)) - alpha * next_log_prob
+            next_value = self.critic_target(next_s, next_action).amin(0) - alpha * next_log_prob
             y = batch.reward + batch.discount * next_value
 
         s = self.encoder(batch.obs)
-        q1, q2 = self.critic(s, batch.action)
-        critic_loss = 0.5 * ((y - q1).square().mean() + (y - q2).square().mean())
+        q = self.critic(s, batch.action)
+        critic_loss = 0.5 * (y - q).square().mean(1).sum()  # of both critics
         self.critic_optimizer.minimize(critic_loss)
 
         s = s.detach()  # only the critic trains the encoder
         action, log_prob = self.actor.sample(s, self.random)
-        actor_loss = (alpha * log_prob - torch.minimum(*self.critic(s, action))).mean()
+        actor_loss = (alpha * log_prob - self.critic(s, action).amin(0)).mean()
         self.actor_optimizer.minimize(actor_loss)
 
         entropy = -log_prob.detach().mean()
@@ -64,4 +64,4 @@ class SAC(OffPolicy):
 
         self.critic_target.track(self.critic, self.tau)
         losses = {"loss/critic": critic_loss, "loss/actor": actor_loss}
-        return losses | {"train/q": q1.mean(), "train/alpha": alpha, "train/entropy": entropy}
+        return losses | {"train/q": q.mean(), "train/alpha": alpha, "train/entropy": entropy}

@@ -48,18 +48,19 @@ class TD3(OffPolicy):
         with torch.no_grad():
             next_s = self.encoder(batch.next_obs)
             next_action = smoothed(self.actor_target(next_s), self.target_noise, self.target_noise_clip, self.random)
-            y = batch.reward + batch.discount * torch.minimum(*self.critic_target(next_s, next_action))
+            y = batch.reward + batch.discount * self.critic_target(next_s, next_action).amin(0)
 
-        q1, q2 = self.critic(self.encoder(batch.obs), batch.action)
-        critic_loss = (y - q1).square().mean() + (y - q2).square().mean()
+        q = self.critic(self.encoder(batch.obs), batch.action)
+        critic_loss = (y - q).square().mean(1).sum()  # of both critics
         self.critic_optimizer.minimize(critic_loss)
-        return {"loss/critic": critic_loss, "train/q": q1.mean()}
+        return {"loss/critic": critic_loss, "train/q": q.mean()}
 
     @step
     def update_actor(self, obs: Obs) -> Metrics:
         s = self.encoder(obs).detach()
         z = self.actor.net(s)
-        actor_loss = -self.critic.q1(s, self.actor.squash(z)).mean() + self.pre_tanh_penalty * z.square().mean()
+        q1 = self.critic(s, self.actor.squash(z), first_only=True)
+        actor_loss = -q1.mean() + self.pre_tanh_penalty * z.square().mean()
         self.actor_optimizer.minimize(actor_loss)
 
         self.actor_target.track(self.actor, self.tau)

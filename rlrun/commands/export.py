@@ -110,7 +110,7 @@ def _expected(policy: Policy, inputs: list[np.ndarray]) -> list[np.ndarray]:
     for t in range(observations.shape.frames):
         stacked = [image and observations.shape.frames > 1 for image in observations.images]
         parts = [x[:, t] if is_stack else x for x, is_stack in zip(inputs, stacked, strict=True)]
-        obs = observations.stack(obs, observations.encode(parts), np.zeros(CHECKED_ROWS, bool))
+        obs = observations.stack(obs, observations.encode(parts), False)
     assert obs
     return policy.spaces.actions.decode(act(policy.agent, obs))
 

@@ -14,14 +14,29 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 aten = torch.ops.aten
 THIN = 8  # a product with a side this short is faster as a fused loop than as a library call
+TINY = 16 * 64 * 64  # and so is one with this few multiplications
 
 
 def lower(graph: GraphModule, examples: list[Tensor], stacked: bool) -> GraphModule:
     """The graph to compile. If `stacked`, every input and output gets a leading axis with one row per run."""
+    _narrow_products(graph)
     function = torch.vmap(graph) if stacked else graph
     table = _cpu_rewrites() if examples[0].is_cpu else {}
     with torch.no_grad():
         return make_fx(lambda *inputs: function(*inputs), table, "fake", _allow_non_fake_inputs=True)(*examples)
+
+
+def _narrow_products(graph: GraphModule) -> None:
+    """Compute only the columns that are used: of a critic's gradient for [s, a], an actor needs only the part for a."""
+    for node in list(graph.graph.find_nodes(op="call_function", target=aten.slice.Tensor)):
+        product, dim, *bounds = node.args if len(node.args) > 1 else (None, 0)
+        if getattr(product, "target", None) is aten.mm.default and len(product.users) == 1 and dim in (1, -1):
+            with graph.graph.inserting_before(product):
+                columns = graph.graph.call_function(aten.slice.Tensor, (product.args[1], 1, *bounds))
+            product.update_arg(1, columns)
+            node.replace_all_uses_with(product)
+            graph.graph.erase_node(node)
+    graph.recompile()
 
 
 @cache
@@ -64,7 +79,8 @@ def tanh(x: Tensor) -> Any:
 
 def _product(a: Tensor, b: Tensor) -> Any:
     rows, inner, columns = *a.shape[-2:], b.shape[-1]
-    if a.dtype != torch.float32 or (min(rows, columns) > THIN and inner >= THIN):
+    thin = min(rows, columns) <= THIN or inner < THIN or rows * inner * columns <= TINY
+    if a.dtype != torch.float32 or not thin:
         return NotImplemented
     if 1 in (rows, inner, columns):
         return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)

@@ -14,12 +14,13 @@ import torch
 from rlrun import resources
 from rlrun.agents import Agent
 from rlrun.errors import ConfigError
-from rlrun.nn.networks import InnerLinear
+from rlrun.nn.networks import InnerLinear, TwinQ
 
 # Sizes of an update, in trained weights times batch rows. Two layers of 256 and a batch of 256 make 36 million.
 HEAVY = 8e6  # from here, matrix products outweigh overheads: threads and a GPU pay, and stacking stops paying
 ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls in a compiled step
 MAX_THREADS = 4
+ENVS_PER_CORE = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
 SAVED_PER_UPDATE, SAVED_PER_ACTION, COMPILING = 1.3e-3, 5e-5, 12
 
@@ -29,7 +30,8 @@ class Setup:
     device: str
     precision: str
     compile: bool
-    threads: int
+    threads: int  # cores in all
+    helpers: int  # those of them that only step environments
     heavy: bool
     onednn: bool
     why_eager: str = ""
@@ -37,18 +39,24 @@ class Setup:
     def apply(self, agent: Agent) -> None:
         agent.move_to(torch.device(self.device))
         for module in agent.modules():
-            if isinstance(module, InnerLinear):
+            if isinstance(module, InnerLinear | TwinQ):
                 module.bf16 = self.precision == "bf16"
 
 
-def resolve(config: dict[str, Any], agent: Agent, updates: float) -> Setup:
+def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool) -> Setup:
+    """`forkable` says whether other processes may step the environments."""
     weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
     size = weights * agent.settings.get("batch_size", 0)
-    heavy = bool(agent.obs.image) or size >= HEAVY
+    rate = agent.settings.get("updates_per_step", updates / config["steps"])
+    heavy = bool(agent.obs.image) or (size >= HEAVY and size * rate >= HEAVY / 8)  # large updates, and frequent
     device = _device(config["device"], heavy)
     threads = config["threads"]
+    # Spare cores go to torch if the networks are the bottleneck, and otherwise to the environments.
+    for_torch = heavy and device == "cpu"
+    for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and not for_torch else 1
     if threads == "auto":
-        threads = min(resources.cores(), MAX_THREADS) if heavy and device == "cpu" else 1
+        threads = min(resources.cores(), MAX_THREADS if for_torch else for_envs)
+    helpers = min(threads, for_envs) - 1
 
     precision = config["precision"]
     if precision == "auto":
@@ -63,7 +71,9 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float) -> Setup:
     why_eager = obstacle or ("the run is too short to win back compiling" if saved < COMPILING else "")
     compiled = not why_eager if config["compile"] == "auto" else config["compile"]
     onednn = heavy or (compiled and size >= ONEDNN)
-    return Setup(device, precision, compiled, threads, heavy, onednn, why_eager * (config["compile"] == "auto"))
+    return Setup(
+        device, precision, compiled, threads, helpers, heavy, onednn, why_eager * (config["compile"] == "auto")
+    )
 
 
 def _device(wanted: str, heavy: bool) -> str:

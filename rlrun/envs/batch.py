@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from rlrun.envs.make import Env
+from rlrun.envs.simulators import Helper, Simulators
 from rlrun.envs.spaces import Spaces
-from rlrun.errors import ConfigError, NotFinite
+from rlrun.errors import NotFinite
 from rlrun.experience.timestep import Arrays, Timestep
+
+IDLE = 0.0, False, False
 
 
 @dataclass
@@ -20,8 +24,8 @@ class Episode:
     env: int
     seed: int
     total: float = 0.0
-    actions: list[np.ndarray] = field(default_factory=list)
-    infos: list[dict[str, Any]] = field(default_factory=list)
+    actions: list[np.ndarray] = field(default_factory=list)  # of all environments, at each of its steps
+    info: dict[str, float] = field(default_factory=dict)  # filled in when it ends
 
 
 class Envs:
@@ -31,99 +35,101 @@ class Envs:
 
     def __init__(self, envs: Sequence[Env], spaces: Spaces) -> None:
         self.envs, self.observations, self.actions = envs, spaces.observations, spaces.actions
-        leaves = [leaf for _, leaf in self.observations.leaves]
-        # Observations are copied in here at once, since an environment may reuse its array.
-        self.raw = [np.zeros((len(envs), *leaf["shape"]), leaf["dtype"]) for leaf in leaves]
-        self.plain = self.observations.leaves[0][0] == ()
+        self.simulators = Simulators(envs, spaces.observations)
+        self.owners: list[Simulators | Helper] = [self.simulators] * len(envs)
+        self.helpers: list[Helper] = []
+        self.own_rows = range(len(envs))
+        self.shaped = envs[0].has_wrapper_attr("raw_return")
         self.finished: list[Episode] = []
 
     def reset(self, seeds: Sequence[np.random.SeedSequence]) -> None:
         self.generators = [np.random.default_rng(seed) for seed in seeds]
-        self.episodes = [self._begin(i) for i in range(len(self.envs))]
+        self.episodes = [Episode(i, 0) for i in range(len(self.envs))]
+        for i in range(len(self.envs)):
+            self._begin(i)
         self.obs = self._encode(None, True)
+
+    def share(self, helpers: int) -> None:
+        """From now on, other processes step equal shares of the environments. No result changes."""
+        edges = [math.ceil(len(self.envs) * i / (helpers + 1)) for i in range(1, helpers + 2)]
+        self.own_rows = range(edges[0])
+        for start, stop in pairwise(edges):
+            self.helpers.append(Helper(self.simulators, slice(start, stop)))
+            self.owners[start:stop] = [self.helpers[-1]] * (stop - start)
 
     def step(self, action: np.ndarray, active: list[bool]) -> Timestep:
         """Afterwards, `finished` holds the episodes that this step ended."""
         if not _finite(action):
             raise NotFinite("the policy's action is not finite")
-        n = len(active)
-        reward, terminated, done = [0.0] * n, [False] * n, [False] * n
-        env_actions = self.actions.for_envs(action)
-        for i in range(n):
-            if active[i]:
-                reward[i], terminated[i], done[i] = self._advance(i, action[i], env_actions[i])
+        env_actions, step = self.actions.for_envs(action), self.simulators.step
+        for helper in self.helpers:
+            helper.begin_step(env_actions, active)
+        outcomes = [step(i, env_actions[i]) if active[i] else IDLE for i in self.own_rows]
+        for helper in self.helpers:
+            outcomes += helper.end_step()
+        reward, terminated, done = map(list, zip(*outcomes, strict=True))
         if not math.isfinite(sum(reward)):
             raise NotFinite("the environment's reward is not finite")
-        timestep = Timestep(self.obs, action, reward, self._encode(self.obs, [False] * n), terminated, done, active)
+        for episode, gained, playing in zip(self.episodes, reward, active, strict=True):
+            if playing:
+                episode.total += gained
+                episode.actions.append(action)
+
+        timestep = Timestep(self.obs, action, reward, self._encode(self.obs, False), terminated, done, active)
         self.obs, self.finished = timestep.next_obs, []
         if True in done:
-            for i in np.flatnonzero(done).tolist():
-                if self.envs[i].has_wrapper_attr("raw_return"):
-                    self.episodes[i].total = self.envs[i].get_wrapper_attr("raw_return")
-                self.finished.append(self.episodes[i])
-                self.episodes[i] = self._begin(i)
+            self.finished = [self._begin(i) for i, ended in enumerate(done) if ended]
             self.obs = self._encode(timestep.obs, done)
         return timestep
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        for part in (*self.helpers, *self.envs):
+            part.close()
 
     def snapshot(self) -> dict[str, Any]:
         return {
             "generators": [generator.bit_generator.state for generator in self.generators],
-            "episodes": [[episode.seed, episode.total, np.array(episode.actions)] for episode in self.episodes],
-            "raw": self.raw,
+            "episodes": [[e.seed, e.total, np.array([rows[e.env] for rows in e.actions])] for e in self.episodes],
+            "raw": self.simulators.raw,
             "obs": self.obs,
         }
 
     def restore(self, state: dict[str, Any]) -> list[int]:
         """Replay each episode so far. Returns the environments that did not arrive where they were, and restarted."""
-        self.obs, restarted = state["obs"], []
+        restarted = []
         for i, (seed, total, actions) in enumerate(state["episodes"]):
             self.generators[i].bit_generator.state = state["generators"][i]
-            self.episodes[i] = self._begin(i, seed)
-            ended = any(self._advance(i, action, self.actions.for_envs(action[None])[0])[2] for action in actions)
-            same = all(np.array_equal(now[i], then[i]) for now, then in zip(self.raw, state["raw"], strict=True))
-            if ended or not same or self.episodes[i].total != total:
+            self._begin(i, seed)
+            episode, done = self.episodes[i], False
+            for action in actions:
+                reward, _, done = self.simulators.step(i, self.actions.for_envs(action[None])[0])
+                episode.total += reward
+                episode.actions.append(np.broadcast_to(action, (len(self.envs), len(action))))
+                if done:
+                    break
+            same = all(
+                np.array_equal(now[i], then[i]) for now, then in zip(self.simulators.raw, state["raw"], strict=True)
+            )
+            if done or not same or episode.total != total:
                 restarted.append(i)
-                self.episodes[i] = self._begin(i)
+                self._begin(i)
         fresh = self._encode(None, True)
-        self.obs = {key: rows.copy() for key, rows in self.obs.items()}
+        self.obs = {key: rows.copy() for key, rows in state["obs"].items()}
         for key, rows in self.obs.items():
             rows[restarted] = fresh[key][restarted]
         return restarted
 
     def _begin(self, i: int, seed: int | None = None) -> Episode:
-        episode = Episode(i, int(self.generators[i].integers(2**31)) if seed is None else seed)
-        result = self.envs[i].reset(seed=episode.seed)
-        try:
-            observation, _ = result
-            self._store(i, observation)
-        except (ValueError, TypeError, KeyError) as error:
-            raise ConfigError(f"reset() must return (observation, info), matching observation_space: {error}") from None
-        return episode
-
-    def _advance(self, i: int, action: np.ndarray, env_action: Any) -> tuple[float, bool, bool]:
-        observation, reward, terminated, truncated, info = self.envs[i].step(env_action)
-        self._store(i, observation)
-        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
-        episode = self.episodes[i]
-        episode.total += reward
-        episode.actions.append(action)
-        if info:
-            episode.infos.append(info.copy())
-        return reward, bool(terminated), bool(terminated or truncated)
-
-    def _store(self, i: int, observation: Any) -> None:
-        if self.plain:
-            self.raw[0][i] = observation
-        else:
-            for rows, part in zip(self.raw, self.observations.split(observation), strict=True):
-                rows[i] = part
+        """Returns the episode that this ends."""
+        ended = self.episodes[i]
+        if self.shaped:
+            ended.total = self.envs[i].get_wrapper_attr("raw_return")
+        self.episodes[i] = Episode(i, int(self.generators[i].integers(2**31)) if seed is None else seed)
+        ended.info = self.owners[i].reset(i, self.episodes[i].seed)
+        return ended
 
     def _encode(self, before: Arrays | None, first: Any) -> Arrays:
-        obs = self.observations.encode(self.raw)
+        obs = self.observations.encode(self.simulators.raw)
         if "vector" in obs and not _finite(obs["vector"]):
             raise NotFinite("the environment's observation is not finite")
         return self.observations.stack(before, obs, first)

@@ -71,6 +71,12 @@ def make_env(config: dict[str, Any], function: EnvFunction | None = None, render
     return ActionRepeat(env, config["action_repeat"]) if config["action_repeat"] > 1 else env
 
 
+def can_fork(config: dict[str, Any], env: Env) -> bool:
+    """Whether helper processes may step it. Gymnasium's MuJoCo tasks are slow enough to gain, and known to be safe."""
+    bare = not (config["pixels"] or config["wrappers"] or config["id"].startswith(FROM_FUNCTION))
+    return bare and sys.platform == "linux" and type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
+
+
 def episode_limit(env: Env) -> int:
     return int(env.get_wrapper_attr("_max_episode_steps"))
 

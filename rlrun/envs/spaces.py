@@ -99,7 +99,7 @@ class Observations:
                 vectors.append(flat)
         obs = {}
         if vectors:
-            obs["vector"] = xp.concatenate([_cast(vector, "float32", xp) for vector in vectors], 1)
+            obs["vector"] = _join([_cast(vector, "float32", xp) for vector in vectors], xp)
         if images:
             obs["image"] = xp.concatenate(images, 1)
         return obs
@@ -111,7 +111,7 @@ class Observations:
         frame = obs["image"]
         image = np.tile(frame, (1, self.shape.frames, 1, 1))
         if before is not None:
-            going = ~np.asarray(first)
+            going = ~np.broadcast_to(first, len(frame))
             image[going, : -frame.shape[1]] = before["image"][going, frame.shape[1] :]
         return {**obs, "image": image}
 
@@ -140,7 +140,7 @@ class Actions:
                 for n, start in zip(leaf["n"], leaf["start"], strict=True):
                     picks.append(action[:, choice : choice + n].argmax(1)[:, None] + start)
                     choice += n
-                part = xp.concatenate(picks, 1)
+                part = _join(picks, xp)
             else:
                 part = values[:, value : value + len(leaf["low"])]
                 value += len(leaf["low"])
@@ -164,6 +164,10 @@ def _assemble(spec: Spec, parts: Iterator[Any]) -> Any:
     if "dict" in spec:
         return {key: _assemble(item, parts) for key, item in spec["dict"].items()}
     return tuple(_assemble(item, parts) for item in spec["tuple"]) if "tuple" in spec else next(parts)
+
+
+def _join(columns: list[Any], xp: ModuleType) -> Any:
+    return columns[0] if len(columns) == 1 else xp.concatenate(columns, 1)
 
 
 def _cast(x: Any, dtype: str, xp: ModuleType) -> Any:

@@ -11,7 +11,7 @@ ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
 class InnerLinear(nn.Linear):
-    """A layer between two hidden layers: the only place where `precision=bf16` rounds."""
+    """A layer between two hidden layers: the only kind where `precision=bf16` rounds."""
 
     bf16 = False
 
@@ -59,12 +59,28 @@ class QNetwork(nn.Module):
 
 
 class TwinQ(nn.Module):
-    """Two independent estimates of Q(s, a)."""
+    """Two independent estimates of Q(s, a), of shape [2, batch].
 
-    def __init__(self, features: int, actions: int, hidden: Sequence[int], layer_norm: bool = False) -> None:
+    Their layers are stacked, so that one product serves both and each of two cores keeps one of them in its cache.
+    """
+
+    bf16 = False
+
+    def __init__(self, features: int, actions: int, hidden: Sequence[int]) -> None:
         super().__init__()
-        self.q1 = QNetwork(features, actions, hidden, layer_norm)
-        self.q2 = QNetwork(features, actions, hidden, layer_norm)
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for before, after in pairwise([features + actions, *hidden, 1]):
+            bound = before**-0.5  # as in nn.Linear
+            self.weights.append(torch.empty(2, before, after).uniform_(-bound, bound))
+            self.biases.append(torch.empty(2, 1, after).uniform_(-bound, bound))
 
-    def forward(self, s: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        return self.q1(s, action), self.q2(s, action)
+    def forward(self, s: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
+        x = torch.cat([s, action], -1).repeat(1 if first_only else 2, 1, 1)
+        last = len(self.weights) - 1
+        for i, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if first_only:
+                weight, bias = weight[:1], bias[:1]
+            inner = self.bf16 and 0 < i < last
+            x = (x.bfloat16().bmm(weight.bfloat16()).float() if inner else x.bmm(weight)) + bias
+            x = x if i == last else x.relu()
+        return x.squeeze(-1)

@@ -37,10 +37,7 @@ class Curves:
         self._write(step, [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()])
 
     def episode(self, step: int, episode: Episode) -> None:
-        values = {"train/return": episode.total, "train/length": len(episode.actions)}
-        for key, numbers in _numbers(episode.infos).items():
-            values[f"info/{key}"], values[f"info_last/{key}"] = sum(numbers) / len(numbers), numbers[-1]
-        self.scalars(step, values)
+        self.scalars(step, {"train/return": episode.total, "train/length": len(episode.actions), **episode.info})
 
     def hparams(self, settings: dict[str, Any]) -> None:
         """In the run's own file: SummaryWriter.add_hparams would make a second run."""
@@ -88,19 +85,3 @@ def write_gif(file: Any, frames: Iterable[np.ndarray], seconds_per_frame: float,
         pictures.append(picture.quantize(method=Image.Quantize.FASTOCTREE))
     pictures[0].save(file, "GIF", save_all=True, append_images=pictures[1:], duration=1000 * seconds_per_frame, loop=0)
     return pictures[0].size
-
-
-def _numbers(infos: list[dict[str, Any]]) -> dict[str, list[float]]:
-    """The numbers under each key, nested dicts included."""
-    found: dict[str, list[float]] = {}
-    for key in set().union(*infos):
-        values = [info[key] for info in infos if key in info]
-        if isinstance(values[-1], dict):
-            inner = _numbers([value for value in values if isinstance(value, dict)])
-            found |= {f"{key}/{name}": numbers for name, numbers in inner.items()}
-        elif numbers := [float(value) for value in values if isinstance(value, _NUMBER)]:
-            found[str(key)] = numbers
-    return found
-
-
-_NUMBER = (float, int, np.floating, np.integer, np.bool_)

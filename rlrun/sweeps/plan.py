@@ -78,7 +78,7 @@ class Planner:
     def _likeness(self, folder: Path, config: dict[str, Any]) -> str | None:
         """Equal for jobs that can share a stack; None for one that runs alone."""
         needs = self.needs(config)
-        gains = needs.setup.device != "cpu" or not needs.setup.heavy
+        gains = needs.setup.device != "cpu" or not (needs.setup.heavy or needs.setup.helpers)
         if not (needs.stackable and needs.setup.compile and (gains if self.stack == "auto" else self.stack)):
             return None
         free = {"seed", "preset", *needs.numeric}

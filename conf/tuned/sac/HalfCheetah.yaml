@@ -1,4 +1,5 @@
 # A gait needs only a short horizon, and takes higher rates.
+bf16_safe: true
 algo:
   warmup_steps: 10_000
   gamma: 0.98
