@@ -36,7 +36,6 @@ with scratch():
     run([*RLRUN, *command])
     a, b = (torch.load(f"{name}/checkpoint.pt", weights_only=True)["weights"] for name in ("unbroken", "broken"))
     same = all(torch.equal(a[key], b[key]) for key in a)
-    print(
-        f"{KILLS} kills, {during_a_save} of which left half a checkpoint: the weights are {'identical' if same else 'DIFFERENT'}"
-    )
+    verdict = "identical" if same else "DIFFERENT"
+    print(f"{KILLS} kills, {during_a_save} of which left half a checkpoint: the weights are {verdict}")
     raise SystemExit(not same)

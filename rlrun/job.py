@@ -23,7 +23,7 @@ from rlrun.errors import ConfigError, Error, Interrupted, NotFinite, describe
 from rlrun.loop import Trainer
 from rlrun.runs import checkpoint
 from rlrun.runs.display import Listener
-from rlrun.runs.folder import CHECKPOINT, CONFIG, holds_run, locked, read_config, write_yaml
+from rlrun.runs.folder import CHECKPOINT, CONFIG, SUMMARY, holds_run, locked, read_config, read_json, write_yaml
 from rlrun.runs.interrupts import Interrupts
 from rlrun.runs.record import Record
 from rlrun.seeds import stream
@@ -54,24 +54,26 @@ def run_jobs(
     """Returns what stopped each job, or None where it finished. Several jobs must be fit to stack."""
     errors: list[BaseException | None] = [None] * len(jobs)
 
-    def attempt(i: int, work: Callable[[], None]) -> bool:
+    @contextmanager
+    def contained(i: int) -> Iterator[None]:
         try:
-            work()
+            yield
         except (Exception, SystemExit) as error:  # one member's failure must not reach the others
             errors[i] = error
-        return errors[i] is None
+            ended(jobs[i], error)
 
     def carry_out(i: int) -> None:
-        attempt(i, partial(_train, trainers[i]))
-        ended(jobs[i], errors[i])
+        with contained(i):
+            _train(trainers[i])
+            ended(jobs[i], None)
 
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())
         stack.enter_context(_own_globals())
         trainers: dict[int, Trainer] = {}
         for i, job in enumerate(jobs):
-            if not attempt(i, lambda i=i, job=job: trainers.update({i: _open(job, listener, interrupts, stack)})):  # type: ignore[misc]
-                ended(job, errors[i])
+            with contained(i):
+                trainers[i] = _open(job, listener, interrupts, stack)
         if not trainers:
             return errors
         members = list(trainers.values())
@@ -97,6 +99,8 @@ def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack
             raise ConfigError(f"{folder} holds no run.")
         stack.enter_context(locked(folder))
         saved = checkpoint.load(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+        if not saved and (folder / SUMMARY).exists() and read_json(folder / SUMMARY).get("checkpoint_steps"):
+            raise ConfigError(f"{folder} has lost its {CHECKPOINT}. Starting again there would erase its curves.")
         config, changes = resumed_config(folder, saved["config"] if saved else read_config(folder), job.overrides)
         if saved and config["steps"] < saved["steps"] and "steps" in changes:
             raise ConfigError(f"steps={config['steps']}: the run has already made {saved['steps']:,} steps.")
@@ -179,6 +183,8 @@ def _train(trainer: Trainer) -> None:
             kept = " The last good checkpoint is kept." if (folder / CHECKPOINT).exists() else ""
             error.args = (f"Stopped after step {trainer.agent.steps}: {error}.{kept}",)
         record.summarize("interrupted" if trainer.interrupts.handed_over else "failed", describe(error))
+        if isinstance(error, SystemExit) and not trainer.interrupts.handed_over:
+            raise Error(f"The run's code called sys.exit({error.code}) at step {trainer.agent.steps}.") from None
         raise
     record.summarize("interrupted" if reason else "finished")
     if reason:

@@ -121,7 +121,14 @@ def test_every_shipped_config_is_valid():
         )
 
 
-EXPERIMENT = "# @package _global_\ndefaults:\n  - override /algo: ddpg\n  - override /env: Ant-v4\nsteps: 1e5\nalgo:\n  n_step: 1\n"
+EXPERIMENT = """# @package _global_
+defaults:
+  - override /algo: ddpg
+  - override /env: Ant-v4
+steps: 1e5
+algo:
+  n_step: 1
+"""
 
 
 @pytest.mark.parametrize(

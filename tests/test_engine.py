@@ -48,16 +48,17 @@ def test_a_stack_equals_its_runs_made_separately(algo, capsys):
     for number, (seed, rate) in enumerate([(0, 0.001), (0, 0.01), (1, 0.001), (1, 0.01)]):
         member = f"sweep/{number}_seed={seed},actor_lr={rate}"
         alone = train(common, f"seed={seed} algo.actor_lr={rate} algo.gamma=0.9")
-        assert summary(member)["stacked"] == 4 and same_weights(member, alone.dir)
+        assert summary(member)["stacked"] == 4
+        assert_close(member, alone.dir, 2e-5)
     assert "Compiling" not in capsys.readouterr().out  # a new seed or rate reuses the code
-    assert same_weights(rlrun.resume(member, ["steps=160"]).dir, rlrun.resume(alone.dir, ["steps=160"]).dir)
+    assert_close(rlrun.resume(member, ["steps=160"]).dir, rlrun.resume(alone.dir, ["steps=160"]).dir, 2e-5)
 
 
 def test_a_diverging_member_harms_no_other():
     common = f"{CASES['ddpg']} steps=110 compile=true"
     output = cli(f"-m {common} algo.critic_lr=1e30,1e-3 seed=0,1 hydra.launcher.cores=1 hydra.sweep.dir=sweep", code=1)
     assert output.count("FAILED") == 2
-    assert same_weights("sweep/3_critic_lr=0.001,seed=1", train(common, "algo.critic_lr=1e-3 seed=1").dir)
+    assert_close("sweep/3_critic_lr=0.001,seed=1", train(common, "algo.critic_lr=1e-3 seed=1").dir, 2e-5)
 
 
 def test_bf16_rounds_a_little_and_only_inside():

@@ -191,3 +191,11 @@ def test_format_1_still_opens():
     assert rlrun.load("run")([3.0]).shape == rlrun.load("run", best=True)([3.0]).shape == (1,)
     resumed = rlrun.resume("run", ["steps=80"])
     assert resumed.summary["updates"] == 30 and [step for step, _ in curve("run", "eval/return")] == [60, 80]
+
+
+def test_a_run_whose_checkpoint_was_deleted_keeps_its_curves():
+    run = train("env=tiny:Walk steps=50")
+    (run.dir / "checkpoint.pt").unlink()
+    with pytest.raises(ConfigError, match="has lost its checkpoint.pt"):
+        rlrun.resume(run.dir)
+    assert curve(run.dir, "eval/return")

@@ -63,7 +63,7 @@ def test_every_job_is_checked_before_any_starts(bad, message):
 def test_failures_cost_no_other_job_and_are_retried():
     output = cli(f"-m {QUICK} checkpoint.every=60 env.kwargs.fault=raise,exit,SIGKILL,none", code=1)
     assert statuses() == ["failed", "failed", "failed", "finished"]
-    for cause in "the simulator broke", "SystemExit", "killed by SIGKILL":
+    for cause in "the simulator broke", "called sys.exit(0)", "killed by SIGKILL":
         assert output.count(cause) == 2  # at once, and at the end
     finished = (jobs()[3] / "checkpoint.pt").stat().st_mtime_ns
     assert "Running 3 jobs" in cli("resume sweep", env={"TINY_MENDED": "1"})

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -91,10 +92,14 @@ def duration(value: Any) -> float:
 def widths(value: Any) -> list[int]:
     try:
         if isinstance(value, list) and len(value) <= 16:
-            return [whole(1, 8192)(width) for width in value]
+            clean = [whole(1, 8192)(width) for width in value]
+            if sum(a * b for a, b in pairwise(clean)) <= 10**8:
+                return clean
     except ValueError:
         pass
-    raise ValueError("a list of up to 16 layer widths from 1 to 8,192, such as [256,256]")
+    raise ValueError(
+        "a list of up to 16 layer widths from 1 to 8,192, with 100 million weights at most, such as [256,256]"
+    )
 
 
 def wrappers(value: Any) -> list[Any]:

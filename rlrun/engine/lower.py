@@ -15,15 +15,24 @@ from torch.fx.experimental.proxy_tensor import make_fx
 aten = torch.ops.aten
 THIN = 8  # a product with a side this short is faster as a fused loop than as a library call
 TINY = 16 * 64 * 64  # and so is one with this few multiplications
+COMPOSITE: Any = [
+    *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
+    *(aten.native_layer_norm, aten.native_layer_norm_backward, aten.softplus, aten.softplus_backward),
+    *(aten.huber_loss, aten.huber_loss_backward, aten.mse_loss, aten.mse_loss_backward),
+]
 
 
 def lower(graph: GraphModule, examples: list[Tensor], stacked: bool) -> GraphModule:
     """The graph to compile. If `stacked`, every input and output gets a leading axis with one row per run."""
     _narrow_products(graph)
-    function = torch.vmap(graph) if stacked else graph
-    table = _cpu_rewrites() if examples[0].is_cpu else {}
+    # Into primitives first, since vmap has formulas of its own for some operations, which round differently.
+    graph = _retrace(graph, get_decompositions(COMPOSITE), [x[0] for x in examples] if stacked else examples)
+    return _retrace(torch.vmap(graph) if stacked else graph, _cpu_rewrites() if examples[0].is_cpu else {}, examples)
+
+
+def _retrace(function: Callable[..., Any], rewrites: dict[Any, Any], examples: list[Tensor]) -> GraphModule:
     with torch.no_grad():
-        return make_fx(lambda *inputs: function(*inputs), table, "fake", _allow_non_fake_inputs=True)(*examples)
+        return make_fx(lambda *inputs: function(*inputs), rewrites, "fake", _allow_non_fake_inputs=True)(*examples)
 
 
 def _narrow_products(graph: GraphModule) -> None:
@@ -42,10 +51,8 @@ def _narrow_products(graph: GraphModule) -> None:
 @cache
 def _cpu_rewrites() -> dict[Any, Callable[..., Any]]:
     # The compiler has a scalar and a vector form of tanh, exp and log, which differ in the last bit, and its choice
-    # depends on the stack's axis. With these rewrites a run gets the same bits alone as in a stack.
-    softmax = [aten._softmax, aten._log_softmax, aten._log_softmax_backward_data, aten.softplus, aten.softplus_backward]
-    table: dict[Any, Any] = dict(get_decompositions(softmax))
-    table |= {op.default: _via_double(op) for op in (aten.exp, aten.log, aten.log1p)}
+    # depends on the stack's axis. With these rewrites a run nearly always gets the same bits alone as in a stack.
+    table: dict[Any, Any] = {op.default: _via_double(op) for op in (aten.exp, aten.log, aten.log1p)}
     return table | {
         aten.tanh.default: tanh,
         aten.addmm.default: _addmm,

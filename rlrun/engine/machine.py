@@ -55,7 +55,10 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool
     for_torch = heavy and device == "cpu"
     for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and not for_torch else 1
     if threads == "auto":
-        threads = min(resources.cores(), MAX_THREADS if for_torch else for_envs)
+        # Ray and joblib give a job its share of the cores through this variable.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        cores = min(resources.cores(), int(share)) if share.isdigit() and int(share) else resources.cores()
+        threads = min(cores, MAX_THREADS if for_torch else for_envs)
     helpers = min(threads, for_envs) - 1
 
     precision = config["precision"]

@@ -37,7 +37,7 @@ class Record:
         self.stacked = 1
         self.last_logged = self.launched, 0
         self.saved_steps: int = earlier.get("steps", 0)
-        self.ticks = deque[tuple[float, int]](maxlen=20)
+        self.ticks = deque[tuple[float, int]]()
         self.curves = Curves(folder, earlier.get("events", {}))
         self.curves.hparams(experiment_settings(config))
         self.handler = logging.FileHandler(folder / LOG, encoding="utf-8")
@@ -65,6 +65,8 @@ class Record:
         if self.ticks and time.monotonic() - self.ticks[-1][0] < 0.25:
             return
         self.ticks.append((time.monotonic(), self.parts.agent.steps))
+        while len(self.ticks) > 2 and self.ticks[-1][0] - self.ticks[0][0] > 5:
+            self.ticks.popleft()  # so that the speed soon forgets a pause, such as compiling
         (start, first), (now, steps) = self.ticks[0], self.ticks[-1]
         recent = statistics.fmean(self.recent) if self.recent else None
         self.listener.show(
