@@ -117,14 +117,21 @@ class Loader(ConfigLoaderImpl):
         name = names.get(family(str(env_id)).lower())
         return name and f"{choices.algo}/{name}"
 
+    def _values(self, preset: str) -> dict[str, Any]:
+        """What a preset sets, with the presets that it builds on."""
+        loaded: Any = self.repository.load_config(f"tuned/{preset}")
+        values: dict[str, Any] = {}
+        for default in loaded.defaults_list:
+            values |= {} if default.is_self() else self._values(default.path)
+        return values | flatten(OmegaConf.to_container(loaded.config))  # type: ignore[arg-type]
+
     def _annotate(self, cfg: DictConfig, preset: str | None, run_mode: RunMode) -> None:
         if not all(OmegaConf.is_dict(cfg.get(section)) for section in ("algo", "env")):
             return  # check() says what is wrong
         with open_dict(cfg):
             cfg.algo.name = cfg.hydra.runtime.choices.get("algo") or cfg.algo.get("name", "custom")
             if preset:
-                content = self.repository.load_config(f"tuned/{preset}").config  # type: ignore[union-attr]
-                values = flatten(OmegaConf.to_container(content))  # type: ignore[arg-type]
+                values = self._values(preset)
                 kept = [
                     f"{key}={value}".replace(" ", "")
                     for key, value in values.items()

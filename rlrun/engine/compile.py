@@ -1,6 +1,7 @@
 """Compiles a graph: to a shared library on the CPU, to a CUDA graph on a GPU."""
 
 import hashlib
+import logging
 import os
 import sys
 import tempfile
@@ -56,6 +57,7 @@ def _fingerprint(graph: GraphModule, inputs: list[Tensor]) -> str:
 def _build(graph: GraphModule, inputs: list[Tensor], library: Path) -> None:
     import torch._inductor
 
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it remarks on a missing GPU
     # Built aside and moved, so that a killed run cannot leave half a library in the cache.
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch, torch.no_grad():
         options = {**CPU_OPTIONS, "aot_inductor.output_path": f"{scratch}/step.so"}

@@ -1,7 +1,5 @@
 """From the `env` section of a config to a Gymnasium environment."""
 
-import importlib
-import logging
 import os
 import sys
 import warnings
@@ -11,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, get_env_id, load_env_creator, parse_env_id
 
+from rlrun.envs.quiet import is_pybullet, quiet_mujoco, quiet_pybullet
 from rlrun.envs.rendering import Pixels, prepare_rendering
 from rlrun.errors import ConfigError, Error, missing_extra, suggest
 from rlrun.imports import import_class, import_module
@@ -32,8 +31,9 @@ def resolve_id(typed: str) -> str:
     module, _, name = typed.rpartition(":")
     prefix = f"{module}:" if module else ""
     try:
-        if module and isinstance(getattr(import_module(module), name, None), type) and name not in gym.registry:
-            return typed
+        with quiet_pybullet(typed):
+            if module and isinstance(getattr(import_module(module), name, None), type) and name not in gym.registry:
+                return typed
         namespace, family, version = parse_env_id(name)
     except (ConfigError, gym.error.Error) as error:
         raise _explain(typed, error) from None
@@ -55,9 +55,11 @@ def resolve_id(typed: str) -> str:
 def make_env(config: dict[str, Any], function: EnvFunction | None = None, render: bool = False) -> Env:
     """`config["id"]` has been through `resolve_id`."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), quiet_pybullet(config["id"]):
             warnings.filterwarnings("ignore", ".*is out of date")
             env = _base(config, function, render or config["pixels"])
+            if is_pybullet(config["id"]):
+                env.reset()
     except Error:
         raise
     except Exception as error:
@@ -88,7 +90,7 @@ def _base(config: dict[str, Any], function: EnvFunction | None, render: bool) ->
         config["max_episode_steps"],
     )
     if function:
-        _quiet_mujoco()
+        quiet_mujoco()
         env = function(**config["kwargs"])
         if not isinstance(env, gym.Env):
             raise ConfigError(f"The env function returned {type(env).__name__}, not a Gymnasium environment.")
@@ -104,7 +106,7 @@ def _base(config: dict[str, Any], function: EnvFunction | None, render: bool) ->
         creator = spec.entry_point if spec else import_class(config["id"], gym.Env)
         if isinstance(creator, str):
             load_env_creator(creator)
-        _quiet_mujoco()
+        quiet_mujoco()
         spec = spec or gym.envs.registration.EnvSpec(name, creator)
         env = gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **kwargs)
         limit = None
@@ -136,17 +138,6 @@ def _explain(env_id: str, error: Exception) -> ConfigError:
                 return missing_extra(f"env={env_id}", extra)
     cause = error if isinstance(error, ConfigError) else f"{type(error).__name__}: {error}"
     return ConfigError(f"env={env_id} could not be made. {cause}")
-
-
-def _quiet_mujoco() -> None:
-    """MuJoCo prints its warnings and writes them to a file in the working folder. Send them to the log instead."""
-    if "mujoco" in sys.modules:
-        importlib.import_module("mujoco").set_mju_user_warning(_log_mujoco_warning)
-
-
-def _log_mujoco_warning(text: str) -> None:
-    if "settotalmass" not in text:  # about Gymnasium's own model files
-        logging.getLogger("mujoco").warning(text)
 
 
 class RawReward(gym.Wrapper[Any, Any, Any, Any]):

@@ -1,4 +1,4 @@
-# A gait needs only a short horizon, and takes higher rates.
+# As DDPG's preset: a gait needs only a short horizon, takes higher rates, and gains from normalised observations.
 bf16_safe: true
 algo:
   warmup_steps: 10_000
@@ -6,3 +6,4 @@ algo:
   actor_lr: 1e-3
   critic_lr: 1e-3
   alpha: 0.2
+  normalize_obs: true

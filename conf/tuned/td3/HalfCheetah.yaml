@@ -1,7 +1,9 @@
-# A gait needs only a short horizon, and takes higher rates.
+# As DDPG's preset: a gait needs only a short horizon, takes higher rates, and gains from normalised observations.
 bf16_safe: true
 algo:
   warmup_steps: 10_000
   gamma: 0.98
   actor_lr: 1e-3
   critic_lr: 1e-3
+  normalize_obs: true
+  pre_tanh_penalty: 0.05

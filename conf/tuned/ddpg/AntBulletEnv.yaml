@@ -1,0 +1,3 @@
+# As for the hopper.
+defaults:
+  - ddpg/HopperBulletEnv
