@@ -38,7 +38,8 @@ def _retrace(function: Callable[..., Any], rewrites: dict[Any, Any], examples: l
 def _narrow_products(graph: GraphModule) -> None:
     """Compute only the columns that are used: of a critic's gradient for [s, a], an actor needs only the part for a."""
     for node in list(graph.graph.find_nodes(op="call_function", target=aten.slice.Tensor)):
-        product, dim, *bounds = node.args if len(node.args) > 1 else (None, 0)
+        product, *rest = node.args
+        dim, *bounds = rest or [0]
         if getattr(product, "target", None) is aten.mm.default and len(product.users) == 1 and dim in (1, -1):
             with graph.graph.inserting_before(product):
                 columns = graph.graph.call_function(aten.slice.Tensor, (product.args[1], 1, *bounds))

@@ -83,8 +83,10 @@ class Envs:
         return timestep
 
     def close(self) -> None:
-        for part in (*self.helpers, *self.envs):
-            part.close()
+        for helper in self.helpers:
+            helper.close()
+        for env in self.envs:
+            env.close()
 
     def snapshot(self) -> dict[str, Any]:
         return {
