@@ -182,10 +182,11 @@ def _train(trainer: Trainer) -> None:
         if isinstance(error, NotFinite):
             kept = " The last good checkpoint is kept." if (folder / CHECKPOINT).exists() else ""
             error.args = (f"Stopped after step {trainer.agent.steps}: {error}.{kept}",)
-        record.summarize("interrupted" if trainer.interrupts.handed_over else "failed", describe(error))
-        if isinstance(error, SystemExit) and not trainer.interrupts.handed_over:
-            raise Error(f"The run's code called sys.exit({error.code}) at step {trainer.agent.steps}.") from None
-        raise
+        requeued = trainer.interrupts.handed_over
+        if isinstance(error, SystemExit) and not requeued:  # it must not pass for success
+            error = Error(f"The run's code called sys.exit({error.code}) at step {trainer.agent.steps}.")
+        record.summarize("interrupted" if requeued else "failed", describe(error))
+        raise error
     record.summarize("interrupted" if reason else "finished")
     if reason:
         raise Interrupted(

@@ -70,7 +70,10 @@ def test_parallel_environments_change_no_count(algo):
 @pytest.mark.parametrize("field", ["observation", "reward"])
 def test_a_non_finite_number_stops_the_run_and_keeps_the_checkpoint(algo, field):
     with pytest.raises(NotFinite, match=f"step 129: the environment's {field}"):
-        train(tiny("Faulty", algo), f"env.kwargs={{fault:{field},at:130}} checkpoint.every=100 hydra.run.dir=run")
+        train(
+            tiny("Faulty", algo),
+            f"env.kwargs={{fault:{field},at:130}} steps=500 checkpoint.every=100 hydra.run.dir=run",
+        )
     assert summary("run")["status"] == "failed" and stored("run")["steps"] == 100
 
 

@@ -110,7 +110,7 @@ class Loader(ConfigLoaderImpl):
 
     def _preset_for(self, cfg: DictConfig) -> str | None:
         choices = cfg.hydra.runtime.choices
-        env_id = OmegaConf.select(cfg, "env.id", throw_on_resolution_failure=False)
+        env_id = peek(cfg, "env.id")
         if "tuned" not in choices or not choices.get("algo") or not env_id or not _tuned(cfg.get("tuned")):
             return None
         names = {name.lower(): name for name in self.repository.get_group_options(f"tuned/{choices.algo}")}
@@ -132,18 +132,19 @@ class Loader(ConfigLoaderImpl):
             cfg.algo.name = cfg.hydra.runtime.choices.get("algo") or cfg.algo.get("name", "custom")
             if preset:
                 values = self._values(preset)
-                kept = [
-                    f"{key}={value}".replace(" ", "")
-                    for key, value in values.items()
-                    if OmegaConf.select(cfg, key) == value
-                ]
+                kept = [f"{key}={value}".replace(" ", "") for key, value in values.items() if peek(cfg, key) == value]
                 cfg.preset = f"{preset}: {' '.join(kept) or 'all overridden'}"
         if cfg.hydra.job.name == "rlrun":
-            env_id = str(OmegaConf.select(cfg, "env.id", throw_on_resolution_failure=False)).rpartition(":")[2]
+            env_id = str(peek(cfg, "env.id")).rpartition(":")[2]
             what = "sweep" if run_mode == RunMode.MULTIRUN else safe_name(f"{cfg.algo.name}_{env_id}")
             cfg.hydra.job.name = f"{what}_{self.stamp}"
         # rlrun writes .hydra/ itself, once it holds the folder's lock: Hydra would overwrite another run's.
         cfg.hydra.output_subdir = None
+
+
+def peek(cfg: DictConfig, key: str) -> Any:
+    """None if it cannot be resolved, which check() will report."""
+    return OmegaConf.select(cfg, key, throw_on_resolution_failure=False)
 
 
 def typed(overrides: ListConfig) -> list[str]:
