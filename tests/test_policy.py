@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -126,3 +127,16 @@ def test_no_way_to_render_is_said_at_the_start(monkeypatch):
     with pytest.raises(ConfigError, match="apt-get install libegl1"):
         train("env=HalfCheetah eval.video_every=100")
     assert not list(Path("outputs").iterdir())
+
+
+def test_the_camera_follows_the_agent():
+    script = """
+from helpers import parts
+from rlrun.envs.rendering import render
+env = parts("env=Ant-v4").make_env(render=True)
+env.reset(seed=0)
+env.unwrapped.set_state(env.unwrapped.init_qpos + ([20] + [0] * 14), env.unwrapped.init_qvel)
+red, _, blue = render(env).astype(int).T
+assert (red - blue > 50).mean() > 0.005  # the ant is orange, and the floor is grey
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -19,7 +19,11 @@ def prepare_rendering(env: gym.Env[Any, Any]) -> None:
         raise ConfigError("Pixels and video need an environment that renders with render_mode='rgb_array'.")
     if not hasattr(env.unwrapped, "mujoco_renderer"):
         return
-    model = env.unwrapped.model  # type: ignore[attr-defined]
+    model, renderer = env.unwrapped.model, env.unwrapped.mujoco_renderer  # type: ignore[attr-defined]
+    # Gymnasium's default camera stands still, and anything that walks soon leaves the picture.
+    cameras = [model.cam(i).name for i in range(model.ncam)]
+    if renderer.camera_id == -1 and "track" in cameras:
+        renderer.camera_id = cameras.index("track")
     # These effects make software rendering about 30 times slower.
     model.vis.quality.shadowsize = model.vis.quality.offsamples = 0
     model.mat_reflectance[:] = 0
