@@ -22,6 +22,7 @@ CASES = {  # work, peers, target
     "reinforce-cartpole": (Work(**REINFORCE, env="CartPole-v1", more=f"{MINIBATCH} algo.episodes=80"), ["tianshou"], 5),
     "td3": (Work("td3"), ["sbx"], 2),
     "sac": (Work("sac"), ["sbx"], 2),
+    "sac-bf16": (Work("sac", more="precision=bf16"), ["sbx"], 2),
     "dqn": (Work("dqn", "CartPole-v1", batch=32, steps=12_000, untimed=2000, more="tuned=false"), ["sbx"], 2),
     "ppo": (Work("ppo", batch=64, **ON_POLICY), [SB3, "sbx"], 4),
     "a2c": (Work("a2c", n_envs=16, **ON_POLICY | {"steps": 64_000, "untimed": 4000}), [SB3], 4),

@@ -1,5 +1,4 @@
 # As DDPG's preset: a gait needs only a short horizon, takes higher rates, and gains from normalised observations.
-bf16_safe: true
 algo:
   warmup_steps: 10_000
   gamma: 0.98
