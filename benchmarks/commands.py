@@ -111,7 +111,7 @@ def full_buffer():
 CASES = {
     "sweep-4-halfcheetah": lambda: sweep_beside_sbx(Work(steps=30_000, warmup=1000, untimed=1000), 4, 1.8),
     "sweep-16-pendulum": lambda: sweep_beside_sbx(
-        Work("ddpg", "Pendulum-v1", [64, 64], steps=15_000, warmup=1000), 16, 2
+        Work("ddpg", "Pendulum-v1", [64, 64], steps=10_000, warmup=500), 16, 2
     ),
     "tiny-jobs": tiny_jobs,
     "report": report,
