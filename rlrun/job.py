@@ -23,7 +23,17 @@ from rlrun.errors import ConfigError, Error, Interrupted, NotFinite, describe
 from rlrun.loop import Trainer
 from rlrun.runs import checkpoint
 from rlrun.runs.display import Listener
-from rlrun.runs.folder import CHECKPOINT, CONFIG, SUMMARY, holds_run, locked, read_config, read_json, write_yaml
+from rlrun.runs.folder import (
+    CHECKPOINT,
+    CONFIG,
+    SUMMARY,
+    holds_run,
+    locked,
+    read_config,
+    read_json,
+    resume_command,
+    write_yaml,
+)
 from rlrun.runs.interrupts import Interrupts
 from rlrun.runs.record import Record
 from rlrun.seeds import stream
@@ -196,10 +206,6 @@ def _train(trainer: Trainer) -> None:
     took = f"{trainer.agent.steps:,} steps in {record.seconds():,.0f} s"
     record.say(f"Finished {took}: return {score:,.1f} over {episodes} episodes", routine=True)
     record.say(f"Curves: tensorboard --logdir {shlex.quote(str(folder))}", routine=True)
-
-
-def resume_command(folder: Path) -> str:
-    return f"rlrun resume {shlex.quote(str(folder))}"
 
 
 def _seed_globals(seed: int) -> None:

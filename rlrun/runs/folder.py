@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +84,10 @@ def make_folder(folder: Path) -> None:
 def shown(folder: Path) -> Path:
     """The short way to write it: from the working folder, if it is below that."""
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+
+
+def resume_command(folder: Path) -> str:
+    return f"rlrun resume {shlex.quote(str(folder))}"
 
 
 def holds_run(folder: Path) -> bool:

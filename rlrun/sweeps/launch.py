@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from rlrun.config.check import apply_rule, check_composed, either, flag, whole
 from rlrun.errors import ConfigError, Error, describe
-from rlrun.runs.folder import holds_run, shown
+from rlrun.runs.folder import holds_run, resume_command, shown
 from rlrun.sweeps.sweep import Planned, Sweep, naming, open_sweep
 
 MAX_JOBS = 10_000
@@ -54,7 +54,9 @@ class Batches:
 
     def open(self, continuing: bool = False) -> AbstractContextManager[Sweep]:
         if holds_run(self.folder) and not continuing:
-            raise ConfigError(f"{self.folder} is already in use. Choose another folder, or: rlrun resume {self.folder}")
+            raise ConfigError(
+                f"{self.folder} is already in use. Choose another folder, or: {resume_command(self.folder)}"
+            )
         return open_sweep(self.folder, self.options)
 
     def run(self, sweep: Sweep, jobs: list[Planned], first: int) -> None:

@@ -20,6 +20,7 @@ from rlrun.runs.folder import (
     make_folder,
     read_config,
     read_json,
+    resume_command,
     write_json,
     write_yaml,
 )
@@ -141,12 +142,9 @@ class Sweep:
         finally:
             done.set()
 
-    def resume_command(self) -> str:
-        return f"rlrun resume {shlex.quote(str(self.folder))}"
-
     def raise_if_stopped(self) -> None:
         if self.pool.stopping:
-            raise Interrupted(f"The sweep was stopped, and its jobs saved. To continue: {self.resume_command()}")
+            raise Interrupted(f"The sweep was stopped, and its jobs saved. To continue: {resume_command(self.folder)}")
 
     def conclude(self) -> None:
         from rlrun.sweeps.report import print_results, write_report
@@ -158,4 +156,6 @@ class Sweep:
         self.display.say(f"Report: {write_report(runs, self.folder)}")
         self.display.say(f"Curves: tensorboard --logdir {shlex.quote(str(self.folder))}")
         if unfinished := sum(run.score is None for run in runs):
-            raise Error(f"{unfinished} of {len(runs)} jobs did not finish. To try them again: {self.resume_command()}")
+            raise Error(
+                f"{unfinished} of {len(runs)} jobs did not finish. To try them again: {resume_command(self.folder)}"
+            )
