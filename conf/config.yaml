@@ -1,15 +1,11 @@
 defaults:
+  - hydra/plugins@_global_
   - _self_
   - algo: reinforce
   - env: CartPole
   - tuned: null  # filled in with tuned/<algo>/<environment>.yaml, if there is one
   - experiment: null  # a file in your own config folder
   - search: null
-  - override hydra/launcher: parallel
-  - override hydra/sweeper: grid
-  - override hydra/help: rlrun
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
 seed: 0
 steps: 1_000_000  # environment steps, summed over parallel environments, like every interval here

@@ -152,7 +152,8 @@ def test_a_search_finds_a_gain_survives_failures_resumes_and_writes_a_config():
 
 
 def test_a_search_over_noise_shows_no_gain():
-    output = cli(f"{SEARCH} search=reinforce {small('reinforce')} env=tiny:Lottery steps=20 hydra.sweeper.trials=10")
+    ready = SEARCH.replace("hydra/sweeper=search", "search=reinforce")  # which must choose the sweeper itself
+    output = cli(f"{ready} {small('reinforce')} env=tiny:Lottery steps=20 hydra.sweeper.trials=10")
     result = json.loads(Path("sweep/sweep.json").read_text())["search"]["result"]
     assert "no gain shown" in output and result["score"] > np.mean([winner for winner, _ in result["fresh"]])
     assert {summary(job)["seed"] for job in jobs()[:20]} == {0, 1} and min(
