@@ -14,7 +14,7 @@ from rlrun.agents import Agent
 from rlrun.config.keys import BOOKKEEPING, flatten
 from rlrun.config.overrides import with_overrides
 from rlrun.engine.machine import Setup, resolve, torch_settings
-from rlrun.envs.make import Env, EnvFunction, can_fork, episode_limit, make_env, resolve_id
+from rlrun.envs.make import Env, EnvFunction, can_fork, episode_limit, is_mujoco, make_env, resolve_id
 from rlrun.envs.rendering import render
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import ConfigError
@@ -42,7 +42,7 @@ def build(config: dict[str, Any], env_function: EnvFunction | None = None) -> Pa
     make = partial(make_env, config["env"], env_function)
     with closing(make(render=bool(config["eval"]["video_every"]))) as env:
         spaces, limit = Spaces.of(env, config["env"]["frame_stack"]), episode_limit(env)
-        forkable = can_fork(config["env"], env)
+        forkable, slow = can_fork(config["env"], env), is_mujoco(env)
         if config["eval"]["video_every"]:
             env.reset()
             render(env)
@@ -54,7 +54,8 @@ def build(config: dict[str, Any], env_function: EnvFunction | None = None) -> Pa
             f"algo.{key}={config['algo'].get(key)} would take {memory / 1e9:,.1f} GB, "
             f"and this machine has {resources.memory() / 1e9:,.1f} GB. Lower algo.{key}."
         )
-    return Parts(config["env"]["id"], make, spaces, agent, resolve(config, agent, updates, forkable), memory, limit)
+    setup = resolve(config, agent, updates, forkable, slow)
+    return Parts(config["env"]["id"], make, spaces, agent, setup, memory, limit)
 
 
 def resumed_config(folder: Path, config: dict[str, Any], overrides: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -129,7 +129,7 @@ def _open(job: Job, listener: Listener, interrupts: Interrupts, stack: ExitStack
 
     record = stack.enter_context(closing(Record(folder, config, parts, listener, saved["record"] if saved else {})))
     parts.setup.apply(parts.agent)
-    trainer = Trainer(config, parts, envs, record, interrupts)
+    trainer = stack.enter_context(closing(Trainer(config, parts, envs, record, interrupts)))
     restarted = trainer.restore(saved) if saved else []
     envs.share(parts.setup.helpers)
     _introduce(trainer)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,7 @@ from rlrun.build import Parts
 from rlrun.envs.batch import Envs
 from rlrun.errors import NotFinite
 from rlrun.evaluation import evaluate, film
+from rlrun.evaluator import Evaluator
 from rlrun.runs import checkpoint
 from rlrun.runs.interrupts import Interrupts
 from rlrun.runs.record import Record
@@ -26,6 +28,9 @@ class Trainer:
     ) -> None:
         self.config, self.parts, self.record, self.interrupts = config, parts, record, interrupts
         self.agent, self.envs = parts.agent, envs
+        # Forked before there is any experience, of which it would keep a copy.
+        self.evaluator = Evaluator(self.agent, self.play) if parts.setup.evaluator else None
+        self.pending: dict[str, Any] | None = None  # the policy that it is scoring
         self.agent.start()
         self.scheduled: dict[str, float] = {}
         self.logged = self.saved = -1
@@ -42,6 +47,8 @@ class Trainer:
             (config["checkpoint"]["every"], self.save),
         ]
         chores = [(every, chore) for every, chore in chores if every]
+        if (every := config["eval"]["every"]) and agent.steps // every > record.evaluated_steps() // every:
+            self.evaluate()  # the checkpoint was written while this evaluation was under way
 
         while agent.steps < config["steps"] and not record.reached(config["stop_at_return"]):
             before = agent.steps
@@ -56,6 +63,8 @@ class Trainer:
                 agent.steps += sum(timestep.active)
                 agent.observe(timestep)
             record.tick()
+            if self.evaluator and self.pending and self.evaluator.ready():
+                self.collect()
             for every, chore in chores:
                 if agent.steps // every > before // every:
                     chore()
@@ -69,6 +78,10 @@ class Trainer:
         self.save()
         return None
 
+    def close(self) -> None:
+        if self.evaluator:
+            self.evaluator.close()
+
     def follow_schedules(self) -> None:
         self.scheduled = self.agent.follow_schedules(self.config["steps"])
 
@@ -78,17 +91,34 @@ class Trainer:
             self.record.progress(self.metrics() | {f"schedule/{name}": x for name, x in self.scheduled.items()})
 
     def evaluate(self) -> None:
-        if self.record.evaluations and self.record.evaluations[-1][0] == self.agent.steps:
+        self.collect()
+        if self.record.evaluations and self.record.evaluated_steps() == self.agent.steps:
             return
         self.check_weights()
+        if self.evaluator and self.agent.steps < self.config["steps"]:
+            self.pending = self.policy()
+            self.evaluator.begin(self.pending["weights"])
+        else:
+            self.score(self.policy(), self.play)
+
+    def play(self) -> list[float]:
         config, parts = self.config, self.parts
+        return evaluate(self.agent, parts.spaces, parts.make_env, config["seed"], config["eval"]["episodes"])
+
+    def collect(self) -> None:
+        """Wait for the evaluation that is under way, if there is one."""
+        policy, self.pending = self.pending, None
+        if self.evaluator and policy:
+            self.score(policy, self.evaluator.returns)
+
+    def score(self, policy: dict[str, Any], get_returns: Callable[[], list[float]]) -> None:
         try:
-            returns = evaluate(self.agent, parts.spaces, parts.make_env, config["seed"], config["eval"]["episodes"])
+            returns = get_returns()
         except Exception:
             self.save()  # the training itself is sound
             raise
         self.saved = -1
-        self.record.evaluation(returns, self.policy())
+        self.record.evaluation(returns, policy)
 
     def film(self) -> None:
         try:
@@ -114,7 +144,7 @@ class Trainer:
                 raise NotFinite(f"{name} is not finite")
 
     def policy(self) -> dict[str, Any]:
-        weights = dict(self.agent.state_dict())
+        weights = {name: tensor.clone() for name, tensor in self.agent.state_dict().items()}
         return {
             "config": self.config,
             "spaces": self.parts.spaces.description,
@@ -125,6 +155,8 @@ class Trainer:
     def save(self) -> None:
         if self.saved == self.agent.steps:
             return
+        if self.pending and self.pending["steps"] < self.agent.steps:
+            self.collect()  # a resumed run can repeat only an evaluation of the weights that it starts from
         self.check_weights()
         state = {"agent": self.agent.snapshot(), "envs": self.envs.snapshot(), "logged": self.logged}
         self.record.save({**self.policy(), "state": state, "torch_random": torch.get_rng_state()})

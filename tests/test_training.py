@@ -1,5 +1,8 @@
 """The loop, on every kind of environment."""
 
+import multiprocessing
+import os
+
 import numpy as np
 import pytest
 import tiny as environments
@@ -7,7 +10,7 @@ import torch
 from helpers import ALGORITHMS, curve, events, parts, same_weights, small, stored, summary, tiny, train
 
 import rlrun
-from rlrun.errors import ConfigError, NotFinite
+from rlrun.errors import ConfigError, Error, NotFinite
 
 
 @pytest.mark.parametrize(
@@ -205,3 +208,37 @@ def test_environments_stepped_in_helper_processes_give_the_same_run(algo):
     alone, helped = train(*common, "threads=1"), rlrun.resume(train(*common, "threads=2 steps=400").dir, ["steps=900"])
     assert same_weights(alone.dir, helped.dir)
     assert curve(alone.dir, "info/x_velocity") == curve(helped.dir, "info/x_velocity") != []
+
+
+@pytest.fixture
+def idle_core(monkeypatch):
+    monkeypatch.setattr("rlrun.resources.cores", lambda: 2)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize("every", [100, 130])  # with and between the checkpoints
+def test_evaluating_on_an_idle_core_changes_no_result(idle_core, every, monkeypatch):
+    common = f"{small('ddpg')} env=Pendulum steps=500 eval.every={every} checkpoint.every=100 algo.normalize_obs=true"
+    assert parts(common).setup.evaluator and not parts(common, "threads=1").setup.evaluator
+    waited, went_on = train(common, "threads=1"), train(common)
+
+    def crash_after_300(trainer):
+        if trainer.agent.steps > 300:
+            raise RuntimeError("crashed")
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="crashed"):
+        patch.setattr("rlrun.loop.Trainer.log", crash_after_300)
+        train(common, "log_every=1 hydra.run.dir=crashed")
+    assert stored("crashed")["steps"] == 300
+    for run in went_on, rlrun.resume("crashed"):
+        assert run.summary["evaluations"] == waited.summary["evaluations"] and same_weights(run.dir, waited.dir)
+        assert curve(run.dir, "eval/return") == curve(waited.dir, "eval/return")
+        assert rlrun.load(run.dir, best=True)([1, 0, 0]) == rlrun.load(waited.dir, best=True)([1, 0, 0])
+    assert not multiprocessing.active_children()
+
+
+def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
+    monkeypatch.setattr("rlrun.loop.Trainer.play", lambda _: os._exit(1))
+    with pytest.raises(Error, match="evaluated the policy has died"):
+        train(small("ddpg"), "env=Pendulum steps=300 eval.every=100 hydra.run.dir=run")
+    assert stored("run")["steps"] == summary("run")["steps"] >= 100

@@ -32,6 +32,7 @@ class Setup:
     compile: bool
     threads: int  # cores in all
     helpers: int  # those of them that only step environments
+    evaluator: bool  # whether a further core evaluates while training goes on
     heavy: bool
     onednn: bool
     why_eager: str = ""
@@ -43,8 +44,8 @@ class Setup:
                 module.bf16 = self.precision == "bf16"
 
 
-def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool) -> Setup:
-    """`forkable` says whether other processes may step the environments."""
+def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool, slow_env: bool) -> Setup:
+    """`forkable` says whether other processes may step the environments, and `slow_env` whether that can pay."""
     weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
     size = weights * agent.settings.get("batch_size", 0)
     rate = agent.settings.get("updates_per_step", updates / config["steps"])
@@ -53,13 +54,18 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool
     threads = config["threads"]
     # Spare cores go to torch if the networks are the bottleneck, and otherwise to the environments.
     for_torch = heavy and device == "cpu"
-    for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and not for_torch else 1
+    for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and slow_env and not for_torch else 1
+    idle_core = False
     if threads == "auto":
         # Ray and joblib give a job its share of the cores through this variable.
         share = os.environ.get("OMP_NUM_THREADS", "")
         cores = min(resources.cores(), int(share)) if share.isdigit() and int(share) else resources.cores()
         threads = min(cores, MAX_THREADS if for_torch else for_envs)
+        idle_core = cores > threads
     helpers = min(threads, for_envs) - 1
+    # With stop_at_return, training must wait for each evaluation anyway.
+    evaluates_meanwhile = 0 < config["eval"]["every"] < config["steps"] and config["stop_at_return"] is None
+    evaluator = idle_core and forkable and device == "cpu" and evaluates_meanwhile
 
     precision = config["precision"]
     if precision == "auto":
@@ -74,9 +80,8 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool
     why_eager = obstacle or ("the run is too short to win back compiling" if saved < COMPILING else "")
     compiled = not why_eager if config["compile"] == "auto" else config["compile"]
     onednn = heavy or (compiled and size >= ONEDNN)
-    return Setup(
-        device, precision, compiled, threads, helpers, heavy, onednn, why_eager * (config["compile"] == "auto")
-    )
+    why_eager *= config["compile"] == "auto"
+    return Setup(device, precision, compiled, threads, helpers, evaluator, heavy, onednn, why_eager)
 
 
 def _device(wanted: str, heavy: bool) -> str:

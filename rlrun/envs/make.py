@@ -74,9 +74,14 @@ def make_env(config: dict[str, Any], function: EnvFunction | None = None, render
 
 
 def can_fork(config: dict[str, Any], env: Env) -> bool:
-    """Whether helper processes may step it. Gymnasium's MuJoCo tasks are slow enough to gain, and known to be safe."""
+    """Whether it is known to be safe in a forked process."""
     bare = not (config["pixels"] or config["wrappers"] or config["id"].startswith(FROM_FUNCTION))
-    return bare and sys.platform == "linux" and type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
+    classic = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control")
+    return bare and sys.platform == "linux" and (classic or is_mujoco(env))
+
+
+def is_mujoco(env: Env) -> bool:
+    return type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
 
 
 def episode_limit(env: Env) -> int:

@@ -80,7 +80,7 @@ class Record:
         self.curves.flush()
 
     def evaluation(self, returns: list[float], policy: dict[str, Any]) -> None:
-        steps, mean = self.parts.agent.steps, statistics.fmean(returns)
+        steps, mean = policy["steps"], statistics.fmean(returns)
         self.evaluations.append([steps, mean])
         self.curves.scalars(steps, {"eval/return": mean, "eval/return_std": statistics.pstdev(returns)})
         self.curves.flush()
@@ -89,6 +89,9 @@ class Record:
             self.best = mean
             checkpoint.save(self.folder / BEST, policy | {"eval_return": mean})
         self.summarize("running")
+
+    def evaluated_steps(self) -> int:
+        return int(self.evaluations[-1][0]) if self.evaluations else 0
 
     def reached(self, target: float | None) -> bool:
         return target is not None and bool(self.evaluations) and self.evaluations[-1][1] >= target
