@@ -1,38 +1,26 @@
-"""Whole commands, from start to exit: sweeps beside SBX, start-up, overheads and memory. Linux only.
-
-    python benchmarks/commands.py [CASE...]
+"""Whole commands, from start to exit: sweeps beside SBX, start-up, overheads and memory. speed.py runs these.
 
 Compiled code is cached before anything is timed, as it is from a user's second run on.
 """
 
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import psutil
-from common import RLRUN, Work, chosen, run, scratch, seconds
+from common import PEERS, RLRUN, Work, from_python, peer_per_core, rounds, run, seconds
 
 
 def sweep_beside_sbx(work, seeds, target):
     command = [*RLRUN, "-m", *work.overrides(), f"seed=range({seeds})"]
     run([*command, "compile=true", "steps=1100"])
-    ours, cores = seconds(command), sorted(os.sched_getaffinity(0))
-
-    def one_after_another(i):
-        for seed in range(i, seeds, len(cores)):
-            run(["taskset", "-c", str(cores[i]), *replace(work, seed=seed).peer("sbx")])
-
-    start = time.perf_counter()
-    with ThreadPoolExecutor(len(cores)) as pool:
-        list(pool.map(one_after_another, range(len(cores))))
+    ours, start = seconds(command), time.perf_counter()
+    peer_per_core(work, "sbx", seeds)
     theirs = time.perf_counter() - start
     return f"{ours:.0f} s; SBX, a process per core, {theirs:.0f} s: {theirs / ours:.2f}x", f"{target}x"
 
@@ -49,9 +37,20 @@ def start_up():
 
 def short_run():
     work = Work(steps=2000, warmup=1000, untimed=1000)
-    python = [sys.executable, "-c", f"import rlrun; rlrun.train(overrides={work.overrides()})"]
-    times = [seconds(command) for command in ([*RLRUN, *work.overrides()], python, work.peer("sbx"))]
-    return "{:.1f} s; from Python {:.1f} s; SBX {:.1f} s".format(*times), "ahead"
+    commands = [*RLRUN, *work.overrides()], from_python(work.overrides()), work.peer("sbx")
+    sweep, start = seconds([*RLRUN, "-m", *work.overrides(), "seed=0,1"]), time.perf_counter()
+    peer_per_core(work, "sbx", 2)
+    sweeps = f"2 seeds {sweep:.1f} s; SBX {time.perf_counter() - start:.1f} s"
+    return "{:.1f} s; from Python {:.1f} s; SBX {:.1f} s. ".format(*map(seconds, commands)) + sweeps, "ahead"
+
+
+def chores(*overrides):
+    """What a default run loses against the bare loop. Both times come from one run, so that noise cancels."""
+    shares = [
+        float(run([sys.executable, str(PEERS.with_name("chores.py")), *overrides]).split()[-1])
+        for _ in range(rounds(1))
+    ]
+    return f"{median(shares):.1%} slower than the bare loop", "5%"
 
 
 def watch(command):
@@ -108,7 +107,7 @@ def full_buffer():
     )
 
 
-CASES = {
+COMMANDS = {
     "sweep-4-halfcheetah": lambda: sweep_beside_sbx(Work(steps=30_000, warmup=1000, untimed=1000), 4, 1.8),
     "sweep-16-pendulum": lambda: sweep_beside_sbx(
         Work("ddpg", "Pendulum-v1", [64, 64], steps=10_000, warmup=500), 16, 2
@@ -117,12 +116,9 @@ CASES = {
     "report": report,
     "start-up": start_up,
     "short-run": short_run,
+    "default-run-ddpg": lambda: chores("algo=ddpg", "env=HalfCheetah-v4", "steps=3e4"),
+    "default-run-reinforce": lambda: chores("algo=reinforce", "env=HalfCheetah-v4"),
+    "default-run-cartpole": chores,
     "memory": memory,
     "full-buffer": full_buffer,
 }
-
-if __name__ == "__main__":
-    print("| work | result | target |\n|---|---|---|")
-    for name, case in chosen(CASES).items():
-        with scratch():
-            print("| {} | {} | {} |".format(name, *case()), flush=True)

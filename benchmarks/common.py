@@ -1,15 +1,18 @@
 """What the benchmarks share: a description of the work, and ways to run it."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 RLRUN = [sys.executable, "-m", "rlrun"]
+CORES = sorted(os.sched_getaffinity(0))
 PEERS = Path(__file__).resolve().with_name("peers.py")
 
 
@@ -25,6 +28,8 @@ class Work:
     warmup: int = 300
     seed: int = 0
     pixels: bool = False
+    layer_norm: bool = False  # this and n_step are for the peer; rlrun takes them from its preset
+    n_step: int = 1
     more: str = ""  # further overrides for rlrun
 
     def overrides(self):
@@ -43,6 +48,21 @@ def run(command):
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout
+
+
+def from_python(overrides):
+    return [sys.executable, "-c", f"import rlrun; rlrun.train(overrides={overrides})"]
+
+
+def peer_per_core(work, library, seeds):
+    """A sweep as a peer's user makes one: a process on each core, seed after seed. Returns what each printed."""
+
+    def on_core(i):
+        pinned = ["taskset", "-c", str(CORES[i])]
+        return [run([*pinned, *replace(work, seed=seed).peer(library)]) for seed in range(i, seeds, len(CORES))]
+
+    with ThreadPoolExecutor(len(CORES)) as pool:
+        return [output for outputs in pool.map(on_core, range(len(CORES))) for output in outputs]
 
 
 def seconds(command):

@@ -32,6 +32,10 @@ def baselines(library, work):
         options |= {"learning_starts": work["warmup"], "buffer_size": work["steps"]}
     if algo in ("ddpg", "td3"):
         options["action_noise"] = NormalActionNoise(0 * env.action_space.high, np.full(env.action_space.shape, 0.1))
+    if work["layer_norm"]:
+        options["policy_kwargs"]["layer_norm"] = True
+    if work["n_step"] > 1:
+        options["n_steps"] = work["n_step"]
     if work["pixels"]:
         env = VecFrameStack(env, 3)
         options["policy_kwargs"]["share_features_extractor"] = True

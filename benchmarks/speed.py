@@ -1,13 +1,17 @@
-"""Steady-state steps per second, environment included, beside the peers. Needs the bench extra and an idle machine.
+"""Prints every speed table, with the peers beside rlrun. Needs Linux, the bench extra and an idle machine.
 
     python benchmarks/speed.py [ROUNDS] [CASE...]
 
-rlrun and its peers take turns. The ratio is the median over rounds of rlrun to the fastest peer of that round.
+Steps per second are in steady state, environment included. rlrun and its peers take turns, and a ratio is the median
+over rounds of rlrun to the fastest peer of that round.
 """
 
+import json
+from pathlib import Path
 from statistics import median
 
-from common import RLRUN, Work, chosen, rounds, run, scratch
+from commands import COMMANDS
+from common import CORES, RLRUN, Work, chosen, from_python, peer_per_core, rounds, run, scratch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 SB3 = "stable_baselines3"
@@ -15,7 +19,7 @@ SMALL = {"hidden": [64, 64]}
 ON_POLICY = {"untimed": 4096, "steps": 16384, "more": "tuned=false", **SMALL}
 REINFORCE = {"algo": "reinforce", "batch": 2048, "n_envs": 10, "untimed": 10_000, "steps": 50_000, **SMALL}
 MINIBATCH = "tuned=false algo.update=minibatch"
-CASES = {  # work, peers, target
+ALGORITHMS = {  # work, peers, target
     "ddpg": (Work(steps=3500), ["sbx"], 2),
     "ddpg-fp32": (Work(steps=3500, more="precision=fp32"), ["sbx"], 1.2),
     "reinforce": (Work(**REINFORCE, more=MINIBATCH), ["tianshou"], 4),
@@ -28,43 +32,79 @@ CASES = {  # work, peers, target
     "a2c": (Work("a2c", n_envs=16, **ON_POLICY | {"steps": 64_000, "untimed": 4000}), [SB3], 4),
     "a2c-1-env": (Work("a2c", **ON_POLICY | {"steps": 10_000, "more": "tuned=false algo.rollout_steps=5"}), [SB3], 4),
     "trpo": (Work("trpo", batch=128, **ON_POLICY), ["sb3_contrib"], 2),
-    "ant": (Work(env="Ant-v4"), ["sbx"], 2),
-    "humanoid": (Work(env="Humanoid-v4", steps=2000), ["sbx"], 2),
-    "width-64": (Work(**SMALL, steps=6000), ["sbx"], 2),
-    "width-400-300": (Work(hidden=[400, 300], batch=100), ["sbx"], 2),
-    "width-1024": (Work(hidden=[1024, 1024], steps=800), ["sbx"], 2),
-    "batch-64": (Work(batch=64), ["sbx"], 2),
-    "batch-1024": (Work(batch=1024, steps=1200), ["sbx"], 2),
-    "pixels": (Work(env="Pendulum-v1", batch=64, steps=700, pixels=True, more="tuned=false"), [SB3], 1),
+}
+PRESET = {"layer_norm": True, "n_step": 3}  # as in the presets, so that the peer does the same
+INPUTS = {  # work, peer
+    "ant": (Work(env="Ant-v4", more="tuned=false"), "sbx"),
+    "ant-preset": (Work(env="Ant-v4", **PRESET), "sbx"),
+    "humanoid": (Work(env="Humanoid-v4", steps=1700, more="tuned=false"), "sbx"),
+    "humanoid-preset": (Work(env="Humanoid-v4", steps=1700, **PRESET), "sbx"),
+    "width-64": (Work(**SMALL, steps=5000), "sbx"),
+    "width-400-300": (Work(hidden=[400, 300], batch=100), "sbx"),
+    "width-1024": (Work(hidden=[1024, 1024], steps=600, untimed=400), "sbx"),
+    "batch-64": (Work(batch=64, steps=3500), "sbx"),
+    "batch-1024": (Work(batch=1024, steps=1200), "sbx"),
+    "pixels": (Work(env="Pendulum-v1", batch=64, steps=600, untimed=400, pixels=True, more="tuned=false"), SB3),
+}
+INTERFACES = {
+    "command line": lambda overrides: [*RLRUN, *overrides, "hydra.run.dir=run"],
+    "Python": lambda overrides: from_python([*overrides, "hydra.run.dir=run"]),
+    "sweep": lambda overrides: [*RLRUN, "-m", *overrides, f"seed=range({len(CORES)})", "hydra.sweep.dir=run"],
 }
 
 
-def ours(work):
-    """Through the real command line, timed by the run's own events. Compiled, as a run of any real length is."""
+def ours(work, interface="command line"):
+    """Steps per second by the runs' own events, and the precision. Compiled, as a run of any real length is."""
+    overrides = [*work.overrides(), "compile=true", "log_every=100" if work.steps < 4000 else "log_every=512"]
     with scratch():
-        run(
-            [
-                *RLRUN,
-                *work.overrides(),
-                "compile=true",
-                "log_every=100" if work.steps < 4000 else "log_every=512",
-                "hydra.run.dir=run",
-            ]
-        )
-        points = EventAccumulator("run").Reload().Scalars("time/steps_per_second")
-    first = next(point for point in points if point.step >= work.untimed)
-    return (points[-1].step - first.step) / (points[-1].wall_time - first.wall_time)
+        run(INTERFACES[interface](overrides))
+        speed = 0
+        for summary in Path("run").rglob("summary.json"):
+            points = EventAccumulator(str(summary.parent)).Reload().Scalars("time/steps_per_second")
+            first = next(point for point in points if point.step >= work.untimed)
+            speed += (points[-1].step - first.step) / (points[-1].wall_time - first.wall_time)
+        return speed, json.loads(summary.read_text())["precision"]
 
+
+def theirs(output):
+    return float(output.split()[-1])
+
+
+def ratio(own, other):
+    ratios = [a / b for a, b in zip(own, other, strict=True)]
+    return f"{median(ratios):.2f}" + f" ({min(ratios):.2f} to {max(ratios):.2f})" * (len(ratios) > 1)
+
+
+def algorithm_row(work, peers, target):
+    rows = [[ours(work)[0], *(theirs(run(work.peer(peer))) for peer in peers)] for _ in range(rounds(3))]
+    own, *others = zip(*rows, strict=True)
+    speeds = ", ".join(f"{peer} {median(column):,.0f}" for peer, column in zip(peers, others, strict=True))
+    return f"{median(own):,.0f}", speeds, ratio(own, [max(row[1:]) for row in rows]), target
+
+
+def input_row(work, peer):
+    rows = []
+    for _ in range(rounds(3)):
+        command_line, precision = ours(work)
+        alone, python = theirs(run(work.peer(peer))), ours(work, "Python")[0]
+        sweep, together = ours(work, "sweep")[0], sum(map(theirs, peer_per_core(work, peer, len(CORES))))
+        rows.append([command_line, python, alone, sweep, together])
+    command_line, python, alone, sweep, together = zip(*rows, strict=True)
+    cells = [f"{median(own):,.0f}: {ratio(own, alone)}" for own in (command_line, python)]
+    sweeps = f"{median(sweep):,.0f}: {ratio(sweep, together)}", f"{median(together):,.0f}"
+    return precision, *cells, f"{peer} {median(alone):,.0f}", *sweeps
+
+
+TABLES = [
+    (["rlrun", "peers", "ratio", "target"], ALGORITHMS, lambda case: algorithm_row(*case)),
+    (["precision", "command line", "Python", "peer", "sweep", "peer per core"], INPUTS, lambda case: input_row(*case)),
+    (["result", "target"], COMMANDS, lambda case: case()),
+]
 
 if __name__ == "__main__":
-    print("| work | rlrun | peers | ratio (range) | target |\n|---|---|---|---|---|")
-    for name, (work, peers, target) in chosen(CASES).items():
-        with scratch():
-            rows = [
-                [ours(work), *(float(run(work.peer(peer)).split()[-1]) for peer in peers)] for _ in range(rounds(3))
-            ]
-        own, *others = (median(column) for column in zip(*rows, strict=True))
-        ratios = [row[0] / max(row[1:]) for row in rows]
-        theirs = ", ".join(f"{peer} {speed:,.0f}" for peer, speed in zip(peers, others, strict=True))
-        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"| {name} | {own:,.0f} | {theirs} | {spread} | {target} |", flush=True)
+    for columns, cases, measure in TABLES:
+        if cases := chosen(cases):
+            print(f"\n| work | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+        for name, case in cases.items():
+            with scratch():
+                print(f"| {name} | {' | '.join(map(str, measure(case)))} |", flush=True)
