@@ -242,3 +242,9 @@ def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
     with pytest.raises(Error, match="evaluated the policy has died"):
         train(small("ddpg"), "env=Pendulum steps=300 eval.every=100 hydra.run.dir=run")
     assert stored("run")["steps"] == summary("run")["steps"] >= 100
+
+
+def test_a_pool_worker_can_train(idle_core):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        run = pool.apply(train, [small("ddpg"), "env=Pendulum steps=100 eval.every=50"])
+    assert len(run.summary["evaluations"]) == 2

@@ -1,5 +1,6 @@
 """From the `env` section of a config to a Gymnasium environment."""
 
+import multiprocessing
 import os
 import sys
 import warnings
@@ -77,7 +78,8 @@ def can_fork(config: dict[str, Any], env: Env) -> bool:
     """Whether it is known to be safe in a forked process."""
     bare = not (config["pixels"] or config["wrappers"] or config["id"].startswith(FROM_FUNCTION))
     classic = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control")
-    return bare and sys.platform == "linux" and (classic or is_mujoco(env))
+    allowed = sys.platform == "linux" and not multiprocessing.current_process().daemon  # a Pool's workers may not
+    return bare and allowed and (classic or is_mujoco(env))
 
 
 def is_mujoco(env: Env) -> bool:
