@@ -117,7 +117,6 @@ COMMANDS = {
     "start-up": start_up,
     "short-run": short_run,
     "default-run-ddpg": lambda: chores("algo=ddpg", "env=HalfCheetah-v4", "steps=3e4"),
-    "default-run-reinforce": lambda: chores("algo=reinforce", "env=HalfCheetah-v4"),
     "default-run-ppo": lambda: chores("algo=ppo", "env=HalfCheetah-v4"),
     "default-run-cartpole": chores,
     "memory": memory,
