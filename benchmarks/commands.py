@@ -16,12 +16,16 @@ import psutil
 from common import PEERS, RLRUN, Work, from_python, peer_per_core, rounds, run, seconds
 
 
+def sbx_sweep_seconds(work, seeds):
+    start = time.perf_counter()
+    peer_per_core(work, "sbx", seeds)
+    return time.perf_counter() - start
+
+
 def sweep_beside_sbx(work, seeds, target):
     command = [*RLRUN, "-m", *work.overrides(), f"seed=range({seeds})"]
     run([*command, "compile=true", "steps=1100"])
-    ours, start = seconds(command), time.perf_counter()
-    peer_per_core(work, "sbx", seeds)
-    theirs = time.perf_counter() - start
+    ours, theirs = seconds(command), sbx_sweep_seconds(work, seeds)
     return f"{ours:.0f} s; SBX, a process per core, {theirs:.0f} s: {theirs / ours:.2f}x", f"{target}x"
 
 
@@ -38,9 +42,8 @@ def start_up():
 def short_run():
     work = Work(steps=2000, warmup=1000, untimed=1000)
     commands = [*RLRUN, *work.overrides()], from_python(work.overrides()), work.peer("sbx")
-    sweep, start = seconds([*RLRUN, "-m", *work.overrides(), "seed=0,1"]), time.perf_counter()
-    peer_per_core(work, "sbx", 2)
-    sweeps = f"2 seeds {sweep:.1f} s; SBX {time.perf_counter() - start:.1f} s"
+    sweep = seconds([*RLRUN, "-m", *work.overrides(), "seed=0,1"])
+    sweeps = f"2 seeds {sweep:.1f} s; SBX {sbx_sweep_seconds(work, 2):.1f} s"
     return "{:.1f} s; from Python {:.1f} s; SBX {:.1f} s. ".format(*map(seconds, commands)) + sweeps, "ahead"
 
 

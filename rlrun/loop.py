@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from itertools import islice
 from typing import Any
 
@@ -96,7 +97,7 @@ class Trainer:
             return
         self.check_weights()
         if self.evaluator and self.agent.steps < self.config["steps"]:
-            self.pending = self.policy()
+            self.pending = deepcopy(self.policy())
             self.evaluator.begin(self.pending["weights"])
         else:
             self.score(self.policy(), self.play)
@@ -144,12 +145,11 @@ class Trainer:
                 raise NotFinite(f"{name} is not finite")
 
     def policy(self) -> dict[str, Any]:
-        weights = {name: tensor.clone() for name, tensor in self.agent.state_dict().items()}
         return {
             "config": self.config,
             "spaces": self.parts.spaces.description,
             "steps": self.agent.steps,
-            "weights": weights,
+            "weights": dict(self.agent.state_dict()),
         }
 
     def save(self) -> None:

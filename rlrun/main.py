@@ -7,7 +7,9 @@ if __name__ == "__main__":
     sys.path[0] = os.path.dirname(sys.path[0])  # as a script, import from the checkout, not from inside the package
 
 import importlib
+import io
 from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 
 from hydra._internal.hydra import Hydra
@@ -66,7 +68,21 @@ def launch(arguments: Sequence[str]) -> None:
     else:
         check_composed(cfg)  # before Hydra makes a folder
         make_folder(Path(cfg.hydra.run.dir))
-        hydra.run(name, task, overrides)
+        run_one(hydra, name, overrides)
+
+
+def run_one(hydra: Hydra, name: str, overrides: list[str]) -> None:
+    """Mutes the "Error executing job" that Hydra prints before any message of ours, even for a clean stop."""
+
+    def muting(composed: DictConfig) -> float:
+        try:
+            return task(composed)
+        except Error:
+            muted.enter_context(redirect_stderr(io.StringIO()))
+            raise
+
+    with ExitStack() as muted:
+        hydra.run(name, muting, overrides)
 
 
 def new_hydra(config_dirs: Sequence[str | Path]) -> Hydra:

@@ -2,8 +2,6 @@
 
 import mmap
 import multiprocessing
-import os
-import signal
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +10,7 @@ import numpy as np
 from rlrun.envs.make import Env
 from rlrun.envs.spaces import Observations
 from rlrun.errors import ConfigError, Error, describe
+from rlrun.forks import Fork
 
 Outcome = Sequence[Any]  # reward, terminated, done
 SPINS = 5000  # tries, over about half a millisecond, before sleeping: waking up takes longer than a step
@@ -61,7 +60,7 @@ class Simulators:
                 rows[i] = part
 
 
-class Helper:
+class Helper(Fork):
     """A forked process that takes over the environments in `rows`, whose actions must be one Box."""
 
     def __init__(self, simulators: Simulators, rows: slice) -> None:
@@ -72,10 +71,7 @@ class Helper:
         self.mail = shared_zeros((1,), bool)  # the other side is to read the pipe
         context = multiprocessing.get_context("fork")
         self.asked, self.answered = context.Semaphore(0), context.Semaphore(0)
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=self._serve, args=(theirs, os.getpid()), daemon=True)
-        self.process.start()
-        theirs.close()
+        super().__init__(self._serve)
 
     def begin_step(self, actions: np.ndarray, active: list[bool]) -> None:
         self.actions[:], self.active[:] = actions[self.rows], active[self.rows]
@@ -91,10 +87,6 @@ class Helper:
         self.asked.release()
         return dict(self._answer())
 
-    def close(self) -> None:
-        self.process.kill()
-        self.process.join()
-
     def _answer(self) -> Any:
         if not _wait(self.answered, self.process.is_alive):
             raise Error("A process that stepped environments has died.")
@@ -105,10 +97,8 @@ class Helper:
             raise answer
         return answer
 
-    def _serve(self, pipe: Any, parent: int) -> None:
-        for number in signal.SIGINT, signal.SIGTERM, signal.SIGUSR2:
-            signal.signal(number, signal.SIG_IGN)  # the run needs this process until it has saved
-        while _wait(self.asked, lambda: os.getppid() == parent):
+    def _serve(self, pipe: Any) -> None:
+        while _wait(self.asked, lambda: True):
             try:
                 if self.mail[0]:
                     pipe.send(self.simulators.reset(*pipe.recv()))
