@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 from helpers import cli, parts, same_weights, small, stored, summary, tiny, train
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import rlrun
 from rlrun import resources
+from rlrun.engine.compile import compile_graph
 from rlrun.engine.lower import tanh
 from rlrun.engine.machine import torch_settings
 from rlrun.errors import ConfigError, Interrupted
@@ -74,6 +76,21 @@ def test_the_faster_products_keep_all_of_fp32():
     a, b = torch.randn(2, 256, 256, generator=torch.Generator().manual_seed(0))
     with torch_settings(threads=1, onednn=True):
         assert ((a @ b) - a.double() @ b.double()).abs().max() < 2e-4  # bf16 would be off by 0.1
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_tiled_products_are_exact_for_any_layout_and_size(stack, monkeypatch):
+    def products(x, w, odd):
+        y = (x @ w.T).relu()
+        return [y, y.T @ x, y @ w, odd @ w.T]  # forward, both gradients, and rows that no tile divides
+
+    monkeypatch.setattr("rlrun.engine.lower.is_amd", lambda: True)
+    generator = torch.Generator().manual_seed(0)
+    inputs = [torch.randint(-3, 4, (*stack, rows, 23), generator=generator).float() for rows in (100, 72, 97)]
+    graph = make_fx(products)(*(x[0] if stack else x for x in inputs))
+    results = compile_graph(graph, inputs, bool(stack), lambda: None)()
+    expected = (torch.vmap(products) if stack else products)(*inputs)
+    assert [x.tolist() for x in results] == [x.tolist() for x in expected]  # small whole numbers do not round
 
 
 def test_the_compiled_tanh_is_accurate():

@@ -12,9 +12,13 @@ from torch._inductor import inductor_prims
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from rlrun.engine.machine import is_amd
+
 aten = torch.ops.aten
 THIN = 8  # a product with a side this short is faster as a fused loop than as a library call
 TINY = 16 * 64 * 64  # and so is one with this few multiplications
+SMALL = 8e6  # up to here, so is a tiled loop
+TILES = 8, 10, 6, 5, 4  # rows per tile, the best first
 COMPOSITE: Any = [
     *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
     *(aten.native_layer_norm, aten.native_layer_norm_backward, aten.softplus, aten.softplus_backward),
@@ -88,8 +92,10 @@ def tanh(x: Tensor) -> Any:
 def _product(a: Tensor, b: Tensor) -> Any:
     rows, inner, columns = *a.shape[-2:], b.shape[-1]
     thin = min(rows, columns) <= THIN or inner < THIN or rows * inner * columns <= TINY
-    if a.dtype != torch.float32 or not thin:
+    if a.dtype != torch.float32:
         return NotImplemented
+    if not thin:
+        return tiled_product(a, b) if is_amd() and rows * inner * columns <= SMALL else NotImplemented
     if 1 in (rows, inner, columns):
         return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)
     # The loop is vectorised along a long axis, which must be contiguous: the small operand is copied to make it so.
@@ -98,6 +104,19 @@ def _product(a: Tensor, b: Tensor) -> Any:
     if a.stride(-1) == 1:
         return _dense((a.unsqueeze(-2) * _dense(b.mT).unsqueeze(-3)).sum(-1))
     return _dense((b.unsqueeze(-1) * a.mT.unsqueeze(-2)).sum(-3)).mT.contiguous()
+
+
+def tiled_product(a: Tensor, b: Tensor) -> Any:
+    """One sum for each of several neighbouring rows. The compiler fuses them into a loop that keeps all in registers.
+
+    That runs near the peak where additions have units of their own, as on AMD, and has no library's cost per call.
+    """
+    tile = next((rows for rows in TILES if a.shape[-2] % rows == 0), None)
+    if not tile:
+        return NotImplemented
+    a, b = _dense(a) if a.stride(-1) == 1 else _dense(a.mT).mT, _dense(b)
+    sums = [(rows.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2) for rows in a.unflatten(-2, (-1, tile)).unbind(-2)]
+    return _dense(torch.cat(sums, -1)).view(*a.shape[:-1], -1)
 
 
 def _dense(x: Tensor) -> Tensor:

@@ -55,14 +55,14 @@ def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool
     # Spare cores go to torch if the networks are the bottleneck, and otherwise to the environments.
     for_torch = heavy and device == "cpu"
     for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and slow_env and not for_torch else 1
-    idle_core = False
+    cores = 0
     if threads == "auto":
         # Ray and joblib give a job its share of the cores through this variable.
         share = os.environ.get("OMP_NUM_THREADS", "")
         cores = min(resources.cores(), int(share)) if share.isdigit() and int(share) else resources.cores()
         threads = min(cores, MAX_THREADS if for_torch else for_envs)
-        idle_core = cores > threads
     helpers = min(threads, for_envs) - 1
+    idle_core = cores > threads - helpers  # a helper idles during every update
     # With stop_at_return, training must wait for each evaluation anyway.
     evaluates_meanwhile = 0 < config["eval"]["every"] < config["steps"] and config["stop_at_return"] is None
     evaluator = idle_core and forkable and device == "cpu" and evaluates_meanwhile
@@ -105,6 +105,10 @@ def _cpu() -> Any:
     return torch.cpu.get_capabilities()
 
 
+def is_amd() -> bool:
+    return "AMD" in _cpu().get("cpu_name", "")
+
+
 @contextmanager
 def torch_settings(threads: int, onednn: bool) -> Iterator[None]:
     """With `onednn`, fp32 matrix products go to oneDNN where that is faster than torch's default, MKL."""
@@ -123,7 +127,7 @@ def torch_settings(threads: int, onednn: bool) -> Iterator[None]:
 def _onednn_is_exact_and_faster() -> bool:
     """MKL runs at half speed on AMD's processors. The one switch that sends torch.mm to oneDNN also permits it to round
     to bf16, which it does only where there are AMX tiles. This checks that all 24 bits do survive."""
-    if "AMD" not in _cpu().get("cpu_name", ""):
+    if not is_amd():
         return False
     torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
     x = torch.full((256, 256), 1 + 2**-23)
