@@ -7,13 +7,12 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import median
 
 import psutil
-from common import PEERS, RLRUN, Work, from_python, peer_per_core, rounds, run, seconds
+from common import RLRUN, Work, from_python, peer_per_core, rounds, run, seconds
 
 
 def sbx_sweep_seconds(work, seeds):
@@ -48,12 +47,12 @@ def short_run():
 
 
 def chores(*overrides):
-    """What a default run loses against the bare loop. Both times come from one run, so that noise cancels."""
-    shares = [
-        float(run([sys.executable, str(PEERS.with_name("chores.py")), *overrides]).split()[-1])
-        for _ in range(rounds(1))
-    ]
-    return f"{median(shares):.1%} slower than the bare loop", "5%"
+    """What a default run loses against the bare loop, by the clock: an evaluation on another core can slow it too."""
+    command = [*RLRUN, *overrides]
+    run([*command, "compile=true", "steps=10500"])
+    bare = [*command, "eval.every=0", "eval.episodes=1", "checkpoint.every=0", "log_every=1e9"]
+    shares = [seconds(command) / seconds(bare) - 1 for _ in range(rounds(3))]
+    return f"{median(shares):.1%} slower than the bare loop ({min(shares):.1%} to {max(shares):.1%})", "5%"
 
 
 def watch(command):

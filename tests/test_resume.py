@@ -26,7 +26,7 @@ from helpers import (
 )
 
 import rlrun
-from rlrun.errors import ConfigError, Error, Interrupted
+from rlrun.errors import ConfigError, Error
 from rlrun.runs.folder import locked
 
 
@@ -93,8 +93,8 @@ def test_a_second_ctrl_c_leaves_at_once():
 
 
 def test_the_time_limit_saves():
-    with pytest.raises(Interrupted, match="time limit.*rlrun resume run"):
-        train("env=tiny:Walk steps=1e9 time_limit=0.3s hydra.run.dir=run")
+    output = cli("env=tiny:Walk steps=1e9 time_limit=0.3s hydra.run.dir=run", code=3)
+    assert "the time limit" in output and "rlrun resume run" in output and "Error" not in output
     assert stored("run")["steps"] == summary("run")["steps"]
 
 

@@ -237,6 +237,14 @@ def test_evaluating_on_an_idle_core_changes_no_result(idle_core, every, monkeypa
     assert not multiprocessing.active_children()
 
 
+def test_an_evaluator_can_share_a_helpers_core(idle_core):
+    common = small("ppo"), "env=Hopper algo.n_envs=8 steps=800 eval.every=200"
+    setup = parts(*common).setup
+    assert setup.evaluator and setup.helpers == 1
+    assert train(*common).summary["evaluations"] == train(*common, "threads=1").summary["evaluations"]
+    assert not multiprocessing.active_children()
+
+
 def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
     monkeypatch.setattr("rlrun.loop.Trainer.play", lambda _: os._exit(1))
     with pytest.raises(Error, match="evaluated the policy has died"):
