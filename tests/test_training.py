@@ -11,6 +11,7 @@ from helpers import ALGORITHMS, curve, events, parts, same_weights, small, store
 
 import rlrun
 from rlrun.errors import ConfigError, Error, NotFinite
+from rlrun.runs.display import Status
 
 
 @pytest.mark.parametrize(
@@ -256,3 +257,8 @@ def test_a_pool_worker_can_train(idle_core):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         run = pool.apply(train, [small("ddpg"), "env=Pendulum steps=100 eval.every=50"])
     assert len(run.summary["evaluations"]) == 2
+
+
+def test_the_time_left_is_not_predicted_from_a_pause():
+    assert str(Status(1000, 10_000, 100, None)).endswith("0:01:30 left")
+    assert str(Status(1000, 10_000, 0.02, None)).endswith(" - left")

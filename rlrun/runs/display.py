@@ -21,7 +21,9 @@ class Status:
 
     def __str__(self) -> str:
         score = "-" if self.recent_return is None else f"{self.recent_return:,.1f}"
-        left = timedelta(seconds=round(min(max(0, self.total - self.steps) / self.speed, 1e9))) if self.speed else "-"
+        seconds = min(max(0, self.total - self.steps) / max(self.speed, 1), 1e9)
+        # Under a step a second comes from a pause, such as compiling, and would predict months.
+        left = timedelta(seconds=round(seconds)) if self.speed > 1 else "-"
         return f"{self.steps:,}/{self.total:,} steps, return {score}, {self.speed:,.0f} steps/s, {left} left"
 
 
