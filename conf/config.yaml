@@ -11,6 +11,8 @@ seed: 0
 steps: 1_000_000  # environment steps, summed over parallel environments, like every interval here
 stop_at_return: null  # finish early, at the first evaluation that reaches this
 time_limit: null  # save and stop after this long, as in 90s, 30m, 12h or 12:00:00
+init_from: null  # a run's folder, or its best.pt: start from those networks and observation statistics
+callbacks: []  # subclasses of rlrun.Callback: module.Name, or {_target_: module.Name, argument: value}
 
 tuned: true  # lay the preset for this algorithm and environment over the algorithm as taught
 preset: null  # filled in: what the preset changed
@@ -27,7 +29,8 @@ env:
   id: null
   kwargs: {}  # for the environment's constructor
   wrappers: []  # class names, or {_target_: ClassName, argument: value}
-  max_episode_steps: null  # null: the environment's own limit, or 10,000 if it has none
+  max_episode_steps: null  # null: the environment's own limit; with none, 10,000, or 100,000 if its episodes are long
+  independent: auto  # whether several instances can run at once; auto tries it out
   pixels: false  # observe rendered pictures instead of the state
   image_size: 64  # of those pictures
   frame_stack: 3  # frames that the agent sees at once; applies to images only

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra.types import RunMode
-
-from rlrun.config.check import check_composed
-from rlrun.envs.make import FROM_FUNCTION, EnvFunction
+from rlrun.config.hydra.app import App, checked, origin_of
+from rlrun.envs.ids import FROM_FUNCTION
+from rlrun.envs.make import EnvFunction
 from rlrun.errors import ConfigError
-from rlrun.job import Job, run_alone
-from rlrun.main import new_hydra
-from rlrun.policy import Policy
+from rlrun.policy.policy import Policy
 from rlrun.runs.display import Display
 from rlrun.runs.folder import SUMMARY, make_folder, read_json
+from rlrun.training.build import entry_for
+from rlrun.training.callback import Callback
+from rlrun.training.job import run_alone
+from rlrun.training.opening import Job
 
 
 @dataclass
@@ -35,30 +36,43 @@ def train(
     env: str | EnvFunction | None = None,
     overrides: Sequence[str] = (),
     config_dir: str | Path | None = None,
+    callbacks: Sequence[Callback] = (),
 ) -> Run:
     """Train as `rlrun algo=... env=... overrides` does. `env` may also be a function that makes a new environment."""
     if isinstance(overrides, str):
         raise ConfigError(f"overrides must be a list, such as {overrides.split()}.")
     if not (env is None or isinstance(env, str) or callable(env)):
-        raise ConfigError("env must be an id, or a function that makes a new environment on each call.")
+        raise ConfigError("env must be an id, or a function that makes a new environment, as in env=lambda: MyEnv().")
     function = env if callable(env) else None
     if function:
         env = FROM_FUNCTION + getattr(function, "__name__", "env").strip("<>")
     given = [f"algo={algo}"] * bool(algo) + [f"env='{env}'"] * bool(env) + list(overrides)
-    composed = new_hydra([config_dir] if config_dir else []).compose_config("config", given, RunMode.RUN)
-    config, folder = check_composed(composed), Path(composed.hydra.run.dir)
+    composed = App([config_dir] if config_dir else []).compose(given)
+    folder, config = checked(composed)
+    config = config.changed({"callbacks": [*config.callbacks, *map(entry_for, _instances(callbacks))]})
     make_folder(folder)
-    return _run(Job(folder, config, given, function))
+    return _run(Job(folder, config, given, function, callbacks, origin_of(composed.hydra)))
 
 
-def resume(folder: str | Path, overrides: Sequence[str] = (), env: EnvFunction | None = None) -> Run:
-    """Continue a run. `env` is the function that it was trained with, if it was."""
-    return _run(Job(Path(folder), None, list(overrides), env))
+def resume(
+    folder: str | Path,
+    overrides: Sequence[str] = (),
+    env: EnvFunction | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> Run:
+    """Continue a run. `env` and `callbacks` are the function and the objects that `train` was given, if it was."""
+    return _run(Job(Path(folder), None, list(overrides), env, _instances(callbacks)))
 
 
 def load(folder: str | Path, best: bool = False) -> Policy:
     """The run's latest policy, or the one that evaluated best."""
     return Policy(Path(folder), best)
+
+
+def _instances(callbacks: Any) -> Sequence[Callback]:
+    if not isinstance(callbacks, list | tuple) or not all(isinstance(callback, Callback) for callback in callbacks):
+        raise ConfigError("callbacks must be a list of instances of rlrun.Callback, as in callbacks=[Mine()].")
+    return callbacks
 
 
 def _run(job: Job) -> Run:

@@ -5,15 +5,17 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
-from hydra.types import RunMode
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import rlrun
-from rlrun.build import build
-from rlrun.config.check import check_composed
-from rlrun.config.sources import CONF
-from rlrun.main import new_hydra
+from rlrun.config.hydra.app import App, checked
+from rlrun.config.keys import CONF
+from rlrun.config.schema import check
+from rlrun.nn.step import to_arrays
+from rlrun.runs import checkpoint
+from rlrun.training.build import build
 
 ALGORITHMS = sorted(path.stem for path in (CONF / "algo").glob("*.yaml"))
 OFF_POLICY = ["ddpg", "ddpg_2016", "dpg", "td3", "sac", "dqn"]
@@ -41,7 +43,7 @@ def train(*overrides):
 
 
 def compose(*overrides, config_dirs=()):
-    return check_composed(new_hydra(config_dirs).compose_config("config", " ".join(overrides).split(), RunMode.RUN))
+    return checked(App(config_dirs).compose(" ".join(overrides).split()))[1]
 
 
 def parts(*overrides):
@@ -85,6 +87,16 @@ def stored(folder, name="checkpoint.pt"):
 def same_weights(a, b):
     first, second = stored(a)["weights"], stored(b)["weights"]
     return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
+def replayed(folder):
+    """The transitions in a stored run's replay, oldest first."""
+    saved = checkpoint.load(Path(folder, "checkpoint.pt"))
+    agent = build(check(saved["config"])).agent
+    agent.start()
+    agent.restore(to_arrays(saved["state"]["agent"]))
+    agent.replay.pick = lambda size, generator: np.arange(size)
+    return agent.replay.sample(len(agent.replay), None)
 
 
 def events(folder):

@@ -9,8 +9,10 @@ import yaml
 from helpers import ALGORITHMS, CONF, cli, compose, parts, same_weights, summary, train
 
 import rlrun
-from rlrun.config.check import RULES
+from rlrun.agents.settings import checked, declared
+from rlrun.config.rules import Rule
 from rlrun.errors import ConfigError
+from rlrun.training.build import algorithm_of
 
 
 def test_the_command_line_says_what_it_does_and_nothing_else():
@@ -112,13 +114,12 @@ def test_presets_apply_to_every_version_and_yield_to_the_user():
 
 def test_every_shipped_config_is_valid():
     for algo in ALGORITHMS:
-        unchecked = {key for key in compose(f"algo={algo}")["algo"] if f"algo.{key}" not in RULES}
-        assert unchecked <= {"name", "target_entropy"}
+        settings = declared(algorithm_of(config := compose(f"algo={algo}")))
+        assert settings.keys() == config.algo.settings.keys()
+        assert all(isinstance(setting.rule, Rule) for setting in settings.values())  # each has a range
     for path in (CONF / "tuned").glob("*/*.yaml"):
         config = compose(f"algo={path.parent.name} env={path.stem}")
-        assert (
-            config["preset"] and config["algo"].keys() == compose(f"algo={path.parent.name} tuned=false")["algo"].keys()
-        )
+        assert config.preset and checked(algorithm_of(config), config.algo.settings)
 
 
 EXPERIMENT = """# @package _global_

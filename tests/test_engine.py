@@ -7,10 +7,10 @@ from helpers import cli, parts, same_weights, small, stored, summary, tiny, trai
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import rlrun
-from rlrun import resources
+from rlrun.system import resources
 from rlrun.engine.compile import compile_graph
 from rlrun.engine.lower import tanh
-from rlrun.engine.machine import torch_settings
+from rlrun.engine.hardware import torch_settings
 from rlrun.errors import ConfigError, Interrupted
 
 WALKING = "algo.layer_norm=true algo.expectile=0.2 algo.pre_tanh_penalty=1 algo.n_step=3 algo.target_noise=0.2"
@@ -88,7 +88,7 @@ def test_tiled_products_are_exact_for_any_layout_and_size(stack, monkeypatch):
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.randint(-3, 4, (*stack, rows, 23), generator=generator).float() for rows in (100, 72, 97)]
     graph = make_fx(products)(*(x[0] if stack else x for x in inputs))
-    results = compile_graph(graph, inputs, bool(stack), lambda: None)()
+    results = compile_graph(graph, inputs, bool(stack), lambda: None, lambda *_: True)()
     expected = (torch.vmap(products) if stack else products)(*inputs)
     assert [x.tolist() for x in results] == [x.tolist() for x in expected]  # small whole numbers do not round
 

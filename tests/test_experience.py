@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from helpers import compose
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rlrun.envs.batch import Envs
-from rlrun.envs.spaces import Actions, Spaces, describe
+from rlrun.envs.make import Recipe
+from rlrun.envs.spaces import Actions, describe
+from rlrun.envs.trial import examine
 from rlrun.experience.noise import Noise
 from rlrun.experience.replay import Replay
 from rlrun.experience.returns import discounted_returns, gae
@@ -15,12 +18,16 @@ from rlrun.nn.encoder import Moments, random_shift
 from rlrun.nn.random import Random
 
 
+CONFIG = compose().env
+
+
 def play(environments, steps, frames=1):
-    spaces = Spaces.of(environments[0], frames)
-    envs = Envs(environments, spaces)
-    envs.reset(np.random.SeedSequence(0).spawn(len(environments)))
-    n = len(environments)
-    return spaces, [envs.step(np.zeros((n, 1), np.float32), [True] * n) for _ in range(steps)]
+    n, supply = len(environments), iter([environments[0], *environments])
+    recipe = Recipe(CONFIG.changed({"frame_stack": frames}), lambda: next(supply))
+    found = examine(recipe, 0, play=False)
+    envs = Envs(recipe, found, np.random.SeedSequence(0).spawn(n))
+    envs.reset()
+    return found.spaces, [envs.step(np.zeros((n, 1), np.float32), [True] * n) for _ in range(steps)]
 
 
 def filled(spaces, timesteps, size, n_step=1):

@@ -11,13 +11,13 @@ import numpy as np
 import onnxruntime
 import pytest
 import tiny as environments
-from helpers import ALGORITHMS, cli, curve, events, same_weights, small, stored, tiny, train
+from helpers import ALGORITHMS, cli, curve, events, replayed, same_weights, small, stored, tiny, train
 from PIL import Image
 
 import rlrun
 from rlrun.errors import ConfigError
 from rlrun.main import main
-from rlrun.seeds import stream
+from rlrun.system.seeds import stream
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -116,8 +116,8 @@ def test_mujoco_pixels_survive_evaluation():
     )
     cli(f"{common} hydra.run.dir=a")
     cli(f"{common} eval.every=15 hydra.run.dir=b")
-    frames = stored("b")["state"]["agent"]["replay"]["tables"]["image"][0]
-    assert same_weights("a", "b") and frames[-1].float().std() > 10 and curve("b", "loss/critic")
+    frames = replayed("b").next_obs["image"]
+    assert same_weights("a", "b") and frames[-1].std() > 10 and curve("b", "loss/critic")
 
 
 def test_no_way_to_render_is_said_at_the_start(monkeypatch):
@@ -133,7 +133,7 @@ def test_the_camera_follows_the_agent():
     script = """
 from helpers import parts
 from rlrun.envs.rendering import render
-env = parts("env=Ant-v4").make_env(render=True)
+env = parts("env=Ant-v4").recipe(render=True)
 env.reset(seed=0)
 env.unwrapped.set_state(env.unwrapped.init_qpos + ([20] + [0] * 14), env.unwrapped.init_qvel)
 red, _, blue = render(env).astype(int).T

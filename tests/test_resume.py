@@ -15,6 +15,7 @@ from helpers import (
     OFF_POLICY,
     cli,
     curve,
+    replayed,
     same_weights,
     small,
     start,
@@ -47,11 +48,12 @@ def test_resuming_in_a_new_process_equals_not_stopping(algo):
     unbroken = train(demanding(algo))
     with pytest.raises(RuntimeError, match="the simulator broke"):
         train(demanding(algo), "env.kwargs.fault=raise env.kwargs.at=62 hydra.run.dir=run")
-    assert 100 <= stored("run")["steps"] < summary("run")["steps"]
+    assert stored("run")["steps"] == summary("run")["steps"] > 100
     shutil.move("run", "moved")
     cli("resume moved", env={"TINY_MENDED": "1"})
     assert same_weights(unbroken.dir, "moved") and same_curves(unbroken.dir, "moved")
-    assert curve(unbroken.dir, "loss/actor") == curve("moved", "loss/actor")
+    loss = "loss/critic" if algo == "dqn" else "loss/actor"
+    assert curve(unbroken.dir, loss) == curve("moved", loss) != []
     assert summary("moved")["evaluations"] == unbroken.summary["evaluations"]
 
 
@@ -101,8 +103,9 @@ def test_the_time_limit_saves():
 def test_an_episode_that_cannot_be_replayed_restarts(capsys):
     run = rlrun.resume(train(tiny("Unrepeatable", "ddpg"), "steps=60 algo.n_step=3").dir, ["steps=70"])
     assert "that episode restarts" in capsys.readouterr().out
-    ends = stored(run.dir)["state"]["agent"]["replay"]["tables"]["ends"][0]
-    assert ends[57:61].tolist() == [[57, 60], [58, 60], [59, 60], [61, 64]]
+    batch = replayed(run.dir)  # the last windows of the abandoned episode end with it
+    assert batch.discount[56:61].tolist() == pytest.approx([0.99**n for n in (3, 3, 2, 1, 3)])
+    assert len(set(batch.next_obs["vector"][57:60, 0])) == 1 and batch.obs["vector"][60] != batch.next_obs["vector"][59]
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -155,7 +158,7 @@ def test_a_damaged_or_foreign_checkpoint_gets_a_message_and_runs_no_code():
     run = train("env=tiny:Walk steps=10")
     path, good = run.dir / "checkpoint.pt", stored(run.dir)
     whole = path.read_bytes()
-    calling = good | {"config": good["config"] | {"algo": {"_target_": "os.mkdir", "path": "ran"}}}
+    calling = good | {"config": good["config"] | {"algo": {"_target_": "os.mkdir", "name": "x", "path": "ran"}}}
     for write, message in [
         (lambda: path.write_bytes(whole[: len(whole) // 2]), "cut off"),
         (lambda: path.write_bytes(pickle.dumps(Payload(), 2)), "not written by rlrun|not a checkpoint"),
@@ -184,13 +187,6 @@ def test_a_run_from_a_function_resumes_with_that_function():
     with pytest.raises(ConfigError, match="env=function"):
         rlrun.resume(run.dir, ["steps=90"])
     assert rlrun.resume(run.dir, ["steps=90"], env=environments.Walk).summary["steps"] == 90
-
-
-def test_format_1_still_opens():
-    shutil.copytree(Path(__file__).parent / "format_1", "run")
-    assert rlrun.load("run")([3.0]).shape == rlrun.load("run", best=True)([3.0]).shape == (1,)
-    resumed = rlrun.resume("run", ["steps=80"])
-    assert resumed.summary["updates"] == 30 and [step for step, _ in curve("run", "eval/return")] == [60, 80]
 
 
 def test_a_run_whose_checkpoint_was_deleted_keeps_its_curves():

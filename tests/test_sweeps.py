@@ -13,8 +13,6 @@ from helpers import cli, compose, same_weights, small, start, stored, summary, t
 
 from rlrun.main import main
 from rlrun.sweeps.plan import Planner
-from rlrun.sweeps.results import interval
-from rlrun.sweeps.search import gain_interval
 
 QUICK = f"{tiny('Faulty', 'ddpg')} steps=150 hydra.sweep.dir=sweep"
 
@@ -93,9 +91,8 @@ def test_jobs_share_the_cores_and_stack_where_that_pays():
             Planner(cores, "auto"),
             [compose(overrides, f"seed={seed} device=cpu") for seed in range(count)],
         )
-        for config in configs:
-            planner.settle(config, count)
-        tasks = planner.tasks({Path(str(seed)): config for seed, config in enumerate(configs)})
+        settled = {Path(str(config.seed)): planner.settle(config, [], count) for config in configs}
+        tasks = planner.tasks(settled, {}, [])
         return [(len(task.folders), task.threads) for task in tasks]
 
     assert plan("algo=ddpg env=Hopper", 2, cores=2) == [(1, 1), (1, 1)]
@@ -159,11 +156,6 @@ def test_a_search_over_noise_shows_no_gain():
     assert {summary(job)["seed"] for job in jobs()[:20]} == {0, 1} and min(
         summary(job)["seed"] for job in jobs()[20:]
     ) == 2
-
-
-def test_intervals():
-    assert gain_interval(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((1.037, 4.963), abs=0.02)  # t = 2.776
-    assert interval(np.tile([-1.0, 1], 200)) == pytest.approx([-0.098, 0.098], abs=0.012)
 
 
 def test_a_report_says_which_runs_it_left_out_and_keeps_text_as_text(capsys):

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import tiny as environments
 import torch
-from helpers import ALGORITHMS, curve, events, parts, same_weights, small, stored, summary, tiny, train
+from helpers import ALGORITHMS, curve, events, parts, replayed, same_weights, small, stored, summary, tiny, train
 
 import rlrun
 from rlrun.errors import ConfigError, Error, NotFinite
 from rlrun.runs.display import Status
+from rlrun.system.seeds import number
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def test_the_core_pairs_run(algo, env):
 
 
 def test_logged_returns_are_each_episodes_own():
-    lengths = iter([3, 3, 5] + [3] * 9)  # the first environment is made only to be looked at
+    lengths = iter([3, 3, 3, 5] + [3] * 9)  # the first two are made only to be tried out
     run = rlrun.train(
         "a2c", lambda: environments.Constant(next(lengths)), ["algo.n_envs=2", "steps=30", "eval.episodes=1"]
     )
@@ -35,9 +36,9 @@ def test_logged_returns_are_each_episodes_own():
 
 def test_warm_up_actions_are_stored_in_the_policys_units():
     run = train(small("ddpg"), "env=tiny:OffCentre steps=300 algo.warmup_steps=300")
-    actions = stored(run.dir)["state"]["agent"]["replay"]["tables"]["outcome"][0][:300, :2]
-    assert actions.amin(0).tolist() == pytest.approx([-1, -1], abs=0.05)
-    assert actions.amax(0).tolist() == pytest.approx([1, 1], abs=0.05)
+    actions = replayed(run.dir).action[:, :2]
+    assert actions.min(0).tolist() == pytest.approx([-1, -1], abs=0.05)
+    assert actions.max(0).tolist() == pytest.approx([1, 1], abs=0.05)
 
 
 @pytest.mark.parametrize("bound", ["inf", "max"])
@@ -150,6 +151,7 @@ def test_no_two_environments_share_a_random_stream():
 
     for seed in 0, 1:
         rlrun.train("a2c", Spy, [f"seed={seed}", "algo.n_envs=4", "steps=100"])
+    seeds = [seed for seed in seeds if seed - number(0, "inspection") not in (0, 1, 2) and seed - number(1, "inspection") not in (0, 1, 2)]
     assert len(seeds) > 50 and len(set(seeds)) == len(seeds)
 
 
@@ -188,8 +190,8 @@ def test_wrappers_shape_what_is_learned_but_not_what_is_logged():
     run = train(
         tiny("Constant", "ddpg"), "steps=20 env.wrappers=[{_target_:tiny.Scaled,factor:7},TimeAwareObservation]"
     )
-    replay = stored(run.dir)["state"]["agent"]["replay"]["tables"]
-    assert replay["outcome"][0][0, 1] == 7 and replay["vector"][0].shape[1] == 2
+    batch = replayed(run.dir)
+    assert batch.reward[0] == 7 and batch.obs["vector"].shape[1] == 2
     assert run.eval_return == curve(run.dir, "train/return")[0][1] == 5
 
 
@@ -205,7 +207,7 @@ def test_reinforce_learns_cartpole_with_its_defaults():
 @pytest.mark.parametrize("algo", ["reinforce", "ppo"])
 def test_environments_stepped_in_helper_processes_give_the_same_run(algo):
     common = small(algo), "env=Hopper algo.n_envs=9 steps=900"
-    assert parts(*common, "threads=2").setup.helpers == 1
+    assert parts(*common, "threads=2").setup.shares
     alone, helped = train(*common, "threads=1"), rlrun.resume(train(*common, "threads=2 steps=400").dir, ["steps=900"])
     assert same_weights(alone.dir, helped.dir)
     assert curve(alone.dir, "info/x_velocity") == curve(helped.dir, "info/x_velocity") != []
@@ -213,7 +215,7 @@ def test_environments_stepped_in_helper_processes_give_the_same_run(algo):
 
 @pytest.fixture
 def idle_core(monkeypatch):
-    monkeypatch.setattr("rlrun.resources.cores", lambda: 2)
+    monkeypatch.setattr("rlrun.system.resources.cores", lambda: 2)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -223,12 +225,12 @@ def test_evaluating_on_an_idle_core_changes_no_result(idle_core, every, monkeypa
     assert parts(common).setup.evaluator and not parts(common, "threads=1").setup.evaluator
     waited, went_on = train(common, "threads=1"), train(common)
 
-    def crash_after_300(trainer):
-        if trainer.agent.steps > 300:
-            raise RuntimeError("crashed")
+    def crash_after_300(_, run):
+        if run.steps > 300:
+            raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="crashed"):
-        patch.setattr("rlrun.loop.Trainer.log", crash_after_300)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("rlrun.training.chores.Logging.on_interval", crash_after_300)
         train(common, "log_every=1 hydra.run.dir=crashed")
     assert stored("crashed")["steps"] == 300
     for run in went_on, rlrun.resume("crashed"):
@@ -241,13 +243,13 @@ def test_evaluating_on_an_idle_core_changes_no_result(idle_core, every, monkeypa
 def test_an_evaluator_can_share_a_helpers_core(idle_core):
     common = small("ppo"), "env=Hopper algo.n_envs=8 steps=800 eval.every=200"
     setup = parts(*common).setup
-    assert setup.evaluator and setup.helpers == 1
+    assert setup.evaluator and setup.shares
     assert train(*common).summary["evaluations"] == train(*common, "threads=1").summary["evaluations"]
     assert not multiprocessing.active_children()
 
 
 def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
-    monkeypatch.setattr("rlrun.loop.Trainer.play", lambda _: os._exit(1))
+    monkeypatch.setattr("rlrun.training.evaluator.evaluate", lambda *_: os._exit(1))
     with pytest.raises(Error, match="evaluated the policy has died"):
         train(small("ddpg"), "env=Pendulum steps=300 eval.every=100 hydra.run.dir=run")
     assert stored("run")["steps"] == summary("run")["steps"] >= 100

@@ -1,54 +1,96 @@
 """The base of every algorithm."""
 
+import inspect
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, ClassVar, get_type_hints
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from rlrun.errors import ConfigError, suggest
+from rlrun.agents import settings as declarations
+from rlrun.agents.parts import Parts
+from rlrun.agents.settings import Share
+from rlrun.config.rules import schedules, whole
+from rlrun.errors import ConfigError
 from rlrun.experience.timestep import Arrays, Timestep
-from rlrun.nn.encoder import Encoder, Moments
+from rlrun.nn.modes import evaluating
 from rlrun.nn.random import Random
 from rlrun.nn.shapes import ActionShape, Obs, ObsShape
-from rlrun.nn.step import step, to_tensors
+from rlrun.nn.step import Executor, Step, inference_step, to_tensors
 
 Metrics = dict[str, Tensor]
 
 
-class Agent(nn.Module):
+@dataclass
+class Clock:
+    """The loop moves it, and an agent reads it."""
+
+    steps: int = 0
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a run will ask of the machine."""
+
+    memory: int  # bytes of experience
+    updates: float  # calls of tensor steps that learn
+    rate: float  # of those per environment step, once learning has begun
+    weights: int  # that are trained
+    rows: int  # in an update's batch; 0 where that varies
+    width: int  # of the narrowest layer that can round to bf16; 0 if none can
+    images: bool
+    n_envs: int
+    overlaps: bool
+
+
+class Agent(Parts):
     """An algorithm's annotated attributes are its settings: the keys of its YAML file.
 
     One annotated as Tensor is held in a 0-d tensor, so it can follow a schedule, differ between stacked runs, and
     change without a new compilation. The others are plain values that fix the agent's structure.
     """
 
-    hidden: list[int]
-    gamma: Tensor
-    n_envs: int
-    normalize_obs: bool
-    schedule: dict[str, Any]
+    gamma: Share
+    n_envs: Annotated[int, whole(1, 4096)]
+    schedule: Annotated[dict[str, Any], schedules]
 
     # Runs can be stacked if they call their tensor steps in an order that their data does not affect.
     stackable: ClassVar[bool] = True
 
+    def __init_subclass__(cls) -> None:
+        """A method that overrides a tensor step is one too."""
+        for base in cls.__mro__[1:]:
+            for name, inherited in vars(base).items():
+                if isinstance(inherited, Step) and callable(own := inspect.getattr_static(cls, name)):
+                    setattr(cls, name, Step(own.method if isinstance(own, Step) else own, inherited.learns))
+
     def __init__(self, obs: ObsShape, actions: ActionShape, seed: np.random.SeedSequence, **settings: Any) -> None:
         super().__init__()
-        self.obs, self.actions, self.settings = obs, actions, settings
-        self._adopt(settings)
-        self.random = Random(seed)
-        self.normalizer = Moments(obs.features) if self.normalize_obs and obs.features else None
-        self.active = [True] * self.n_envs  # the environments to step next
-        self.steps = self.updates = 0
+        self.actions, self.settings, self.random = actions, settings, Random(seed)
+        self.clock, self.executor = Clock(), Executor()
+        self.updates, self.pretrained = 0, False
         self.metrics: Metrics = {}
-        self.build()
-        self.tensor_steps = {name: getattr(self, name) for name in self._step_names()}
-        self.tensor_steps["explore"] = torch.no_grad()(self.explore)
-        for name in self.tensor_steps:
-            setattr(self, name, self.eager(name))
+        declared, self.numeric = declarations.declared(type(self)), declarations.numeric(type(self), settings)
+        for key, value in settings.items():
+            if key in self.numeric:
+                self._buffers[key] = vars(self)[key] = torch.tensor(float(value))
+                self._non_persistent_buffers_set.add(key)
+            else:
+                vars(self)[declared[key].attribute] = value
+        try:
+            self.active = [True] * self.n_envs  # the environments to step next
+            self.prepare_parts(obs)
+            # Any other attribute is saved with the run. Experience is left to `snapshot`.
+            self.not_state = {"not_state", "replay", "rollout", "unseen", *vars(self)}
+            self.not_state -= {"updates", "active", "pretrained"}
+            self.build()
+        except AttributeError as error:
+            self._require_settings(str(error))
+            raise
+        self._require_settings()
+        self.freeze_layers()
 
     # What an algorithm defines.
 
@@ -60,16 +102,37 @@ class Agent(nn.Module):
         """The deterministic action, for evaluation and export."""
         raise NotImplementedError
 
-    @step
+    @inference_step
     def explore(self, obs: Obs) -> Tensor:
         """The action to take in training."""
         raise NotImplementedError
+
+    def idle_settings(self) -> dict[str, str]:
+        """Those that have no effect on this run, each with the reason."""
+        idle = self.unused_parts()
+        if not self.obs.features:
+            idle["normalize_obs"] = "images are not normalised"
+        if not self.normalizer:
+            idle["obs_floor"] = "observations are not normalised"
+        return idle
 
     # What the loop calls. OffPolicy and OnPolicy fill these in.
 
     def plan(self, steps: int) -> tuple[int, float]:
         """Get ready for a run of this length. Returns the bytes of experience and the tensor updates it will take."""
         raise NotImplementedError
+
+    def workload(self, steps: int) -> Workload:
+        memory, updates = self.plan(steps)
+        weights = sum(p.numel() for p in self.parameters() if p.requires_grad)
+        width = min((min(layer.weight.shape) for layer in self.roundable_layers()), default=0)
+        rows, images = getattr(self, "batch_size", 0), bool(self.obs.image)
+        return Workload(memory, updates, updates / steps, weights, rows, width, images, self.n_envs, self.overlaps)
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether it learns while the environments step, from what came before that step."""
+        return False
 
     def start(self) -> None:
         """Take the memory that `plan` announced."""
@@ -78,7 +141,10 @@ class Agent(nn.Module):
         return self.explore(obs).cpu().numpy()
 
     def observe(self, timestep: Timestep) -> None:
-        """Store what happened, and learn if it is time to."""
+        """Store what happened."""
+        raise NotImplementedError
+
+    def learn_if_due(self) -> None:
         raise NotImplementedError
 
     def begin_episode(self, env: int) -> None:
@@ -96,41 +162,40 @@ class Agent(nn.Module):
             if plan["shape"] == "cosine":
                 done = (1 - math.cos(math.pi * done)) / 2
             values[name] = self.settings[name] + done * (plan["to"] - self.settings[name])
-            getattr(self, name).fill_(values[name])
+            setattr(self, name, values[name])
         return values
 
     def snapshot(self) -> dict[str, Any]:
-        """All that resuming needs beyond state_dict(). Attributes that are plain numbers are included."""
-        numbers = {k: v for k, v in vars(self).items() if type(v) in (int, float, bool) and k not in self.settings}
-        return {
-            "numbers": numbers,
-            "active": self.active,
-            "random": self.random.generator.bit_generator.state,
-            "metrics": {name: value.item() for name, value in self.metrics.items()},
-            "scheduled": {name: float(getattr(self, name)) for name in self.schedule},
-        }
+        """All that resuming needs beyond tensors and attributes, which agents/state.py saves."""
+        return {"random": self.random.generator.bit_generator.state, "metrics": self.metric_values()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        vars(self).update({k: v for k, v in state["numbers"].items() if k not in self.settings})
-        self.active = state["active"]
         self.random.generator.bit_generator.state = state["random"]
         self.metrics = {name: torch.tensor(value) for name, value in state["metrics"].items()}
-        for name in state["scheduled"].keys() & self.schedule.keys():
-            getattr(self, name).fill_(state["scheduled"][name])
 
     # Helpers.
 
-    def new_encoder(self) -> Encoder:
-        return Encoder(self.obs, self.normalizer)
+    @property
+    def steps(self) -> int:
+        return self.clock.steps
+
+    def decide(self, obs: Arrays) -> np.ndarray:
+        """`policy`, from arrays to an array."""
+        with torch.no_grad(), evaluating(self):
+            return self.policy(self.tensors(obs)).cpu().numpy()
+
+    def metric_values(self) -> dict[str, float]:
+        return {name: x.item() if isinstance(x, Tensor) else float(x) for name, x in self.metrics.items()}
 
     def tensors(self, arrays: Any) -> Any:
         return to_tensors(arrays, self.random.device)
 
-    def eager(self, name: str) -> Callable[..., Any]:
-        return lambda *arrays: self.tensor_steps[name](*self.tensors(arrays))
-
     def state_tensors(self) -> list[Tensor]:
         return [*self.parameters(), *self.buffers()]
+
+    def roundable_layers(self) -> list[Any]:
+        """Those that follow `precision`, which they say by having a `bf16` flag."""
+        return [layer for layer in self.modules() if hasattr(layer, "bf16") and hasattr(layer, "weight")]
 
     def move_to(self, device: torch.device) -> None:
         # Unlike Module.to, this keeps each buffer's identity, on which optimisers and targets rely.
@@ -138,39 +203,17 @@ class Agent(nn.Module):
             tensor.data = tensor.data.to(device)
         self.random.device = device
 
-    @classmethod
-    @cache
-    def setting_types(cls) -> dict[str, Any]:
-        inherited = get_type_hints(nn.Module)
-        return {k: hint for k, hint in get_type_hints(cls).items() if k not in inherited and k != "stackable"}
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("numeric", ()):
+            vars(self)[name].fill_(value)  # in place, where optimisers and compiled steps read it
+        elif name in ("updates", "active"):
+            vars(self)[name] = value  # set all the time, and Module is slow to
+        else:
+            super().__setattr__(name, value)
 
-    @classmethod
-    def numeric(cls, settings: dict[str, Any]) -> set[str]:
-        """Those of `settings` that are held in tensors."""
-        types = cls.setting_types()
-        return {
-            k
-            for k, v in settings.items()
-            if types.get(k) is Tensor or (types.get(k) == Tensor | None and v is not None)
-        }
-
-    def _adopt(self, settings: dict[str, Any]) -> None:
-        types, numeric, algorithm = self.setting_types(), self.numeric(settings), type(self).__name__
-        for name in sorted(types.keys() - settings.keys()):
-            raise ConfigError(f"{algorithm} needs algo.{name}. Add it to the algorithm's YAML file.")
-        for name, value in settings.items():
-            if name not in types:
-                raise ConfigError(f"algo.{name} is not a setting of {algorithm}.{suggest(name, types)}")
-            if name in numeric:
-                if not isinstance(value, int | float):
-                    raise ConfigError(f"algo.{name}={value} must be a number.")
-                self.register_buffer(name, torch.tensor(float(value)), persistent=False)
-            else:
-                setattr(self, name, value)
-        can_follow = sorted(numeric - {"gamma"})
-        for name in sorted(self.schedule.keys() - set(can_follow)):
-            raise ConfigError(f"algo.schedule.{name}: only these can follow a schedule: {', '.join(can_follow)}.")
-
-    def _step_names(self) -> list[str]:
-        """A method that overrides a tensor step is one too."""
-        return [name for cls in type(self).__mro__ for name, item in vars(cls).items() if hasattr(item, "is_step")]
+    def _require_settings(self, only_in: str | None = None) -> None:
+        """An annotated attribute that neither the config nor `build` gave is a missing setting."""
+        for key, setting in declarations.declared(type(self)).items():
+            wanted = only_in is None or f"'{setting.attribute}'" in only_in
+            if wanted and setting.plain and not hasattr(self, setting.attribute):
+                raise ConfigError(f"{type(self).__name__} needs algo.{key}. Add it to the algorithm's YAML file.")

@@ -1,14 +1,19 @@
 """Learning from a replay buffer."""
 
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 
-from rlrun.agents.agent import Agent, Metrics
+from rlrun.agents.agent import Agent, Metrics, Workload
+from rlrun.agents.settings import Key
+from rlrun.config.rules import BatchSize, Count, number, part, whole
 from rlrun.errors import ConfigError
 from rlrun.experience.replay import Replay
 from rlrun.experience.timestep import Arrays, Timestep, Transitions
 from rlrun.nn.step import step
+from rlrun.system.imports import make_part
 
 NORMALIZER_BATCH = 100  # observations gathered per update of their statistics
 
@@ -16,11 +21,12 @@ NORMALIZER_BATCH = 100  # observations gathered per update of their statistics
 class OffPolicy(Agent):
     """Acts at random during the warm-up, then calls `learn` on `updates_per_step` batches per environment step."""
 
-    batch_size: int
-    buffer_size: int
-    warmup_steps: int
-    n_step: int
-    updates_per_step: float
+    batch_size: BatchSize
+    buffer_size: Count
+    warmup_steps: Annotated[int, whole(0)]
+    n_step: Annotated[int, whole(1, 1000)]
+    updates_per_step: Annotated[float, number(0, 1000, above=True)]
+    replay_class: Annotated[Any, part, Key("replay")] = "uniform"
 
     @step
     def update(self, batch: Transitions) -> Metrics:
@@ -38,7 +44,10 @@ class OffPolicy(Agent):
             )
 
     def plan(self, steps: int) -> tuple[int, float]:
-        self.replay = Replay(
+        make = (
+            Replay if self.replay_class == "uniform" else partial(make_part, "algo.replay", self.replay_class, Replay)
+        )
+        self.replay: Replay = make(
             self.obs,
             self.actions.size,
             size=self.buffer_size,
@@ -50,11 +59,18 @@ class OffPolicy(Agent):
         self.unseen: list[np.ndarray] = []
         return self.replay.nbytes, max(0, steps - self.warmup_steps) * self.updates_per_step
 
+    def workload(self, steps: int) -> Workload:
+        return replace(super().workload(steps), rate=self.updates_per_step)
+
+    @property
+    def overlaps(self) -> bool:
+        return self.n_envs > 1
+
     def start(self) -> None:
         self.replay.allocate()
 
     def act(self, obs: Arrays) -> np.ndarray:
-        if self.steps >= self.warmup_steps:
+        if self.steps >= self.warmup_steps or self.pretrained:
             return super().act(obs)
         generator = self.random.generator
         parts = [generator.uniform(-1, 1, (self.n_envs, self.actions.continuous))]
@@ -68,7 +84,9 @@ class OffPolicy(Agent):
             if len(self.unseen) * self.n_envs >= NORMALIZER_BATCH:
                 self.normalizer.update(self.tensors(np.concatenate(self.unseen)))
                 self.unseen = []
-        if self.steps < self.n_step * self.n_envs:
+
+    def learn_if_due(self) -> None:
+        if self.steps < (self.n_step + self.overlaps) * self.n_envs:
             return  # no n-step window need be complete yet
         while self.updates < int((self.steps - self.warmup_steps) * self.updates_per_step):
             self.updates += 1

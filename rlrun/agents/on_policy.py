@@ -1,21 +1,23 @@
 """Learning from what the current policy has just done."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from rlrun.agents.agent import Agent, Metrics
+from rlrun.agents.settings import Rate, Share
+from rlrun.config.rules import Count, either, number
 from rlrun.experience.returns import gae
 from rlrun.experience.rollout import Rollout
 from rlrun.experience.timestep import Timestep, Trajectories
 from rlrun.nn.encoder import Moments
 from rlrun.nn.networks import MLP
-from rlrun.nn.optim import Adam
+from rlrun.nn.optim import Optimizer
 from rlrun.nn.policies import StochasticActor
 from rlrun.nn.shapes import Obs
-from rlrun.nn.step import leaves, map_leaves, step
+from rlrun.nn.step import inference_step, leaves, map_leaves
 
 Batch = TypeVar("Batch", bound=tuple[Any, ...])
 
@@ -37,7 +39,7 @@ class Critic(nn.Module):
     def __init__(self, agent: "OnPolicy", actions: int = 0) -> None:
         super().__init__()
         self.encoder = agent.new_encoder()
-        self.net = MLP(self.encoder.size + actions, agent.hidden, 1, agent.activation).init_orthogonal(1.0)
+        self.net = agent.new_critic_net(self.encoder.size + actions, 1)
         self.returns = Moments()
 
     def forward(self, obs: Obs, action: Tensor | None = None) -> Tensor:
@@ -53,16 +55,24 @@ class Critic(nn.Module):
 class OnPolicy(Agent):
     """A stochastic actor, whose experience goes to `learn` whenever `ready` says so, and is then dropped."""
 
-    activation: str
-    log_std: float
+    log_std: Annotated[float, number(-20, 5)]
 
     def build(self) -> None:
-        self.actor = StochasticActor(self.new_encoder(), self.actions, self.hidden, self.activation, self.log_std)
-        self.rollout = Rollout()
+        self.actor = StochasticActor(self.new_encoder(), self.actions, self.new_actor_net, self.log_std)
+        self.rollout, self.is_ready = Rollout(), False
+
+    def new_mlp(self, role: str, inputs: int, hidden: list[int], outputs: int) -> MLP:
+        self.consulted |= {"activation", "layer_norm"}
+        network = MLP(inputs, hidden, outputs, self.activation, self.layer_norm)
+        return network.init_orthogonal(0.01 if role == "actor" else 1.0)
+
+    def idle_settings(self) -> dict[str, str]:
+        return super().idle_settings() | ({} if self.actions.continuous else {"log_std": "the actions are discrete"})
 
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(obs).mode()
 
+    @inference_step
     def explore(self, obs: Obs) -> Tensor:
         return self.actor(obs).sample(self.random)
 
@@ -74,8 +84,11 @@ class OnPolicy(Agent):
 
     def observe(self, timestep: Timestep) -> None:
         self.rollout.add(timestep)
-        if self.ready(timestep):
-            data = self.rollout.take()
+        self.is_ready = self.ready(timestep)
+
+    def learn_if_due(self) -> None:
+        if self.is_ready:
+            data, self.is_ready = self.rollout.take(), False
             self.updates += 1
             self.metrics = self.learn(data)
             # Only now, so that `learn` saw the very policy that acted.
@@ -115,15 +128,18 @@ class Samples(NamedTuple):
 class ActorCritic(OnPolicy):
     """Collects `rollout_steps` transitions, estimates their advantages with a critic, and calls `improve`."""
 
-    rollout_steps: int
-    gae_lambda: Tensor
-    critic_lr: Tensor
-    max_grad_norm: Tensor | None
+    rollout_steps: Count
+    gae_lambda: Share
+    critic_lr: Rate
+    max_grad_norm: Annotated[Tensor | None, either(None, number(0, above=True))]
 
     def build(self) -> None:
         super().build()
         self.critic = Critic(self)
-        self.critic_optimizer = Adam(self.critic, lr=self.critic_lr, max_grad_norm=self.max_grad_norm, eps=1e-5)
+        self.critic_optimizer = self.new_optimizer(self.critic, lr=self.critic_lr)
+
+    def new_optimizer(self, *networks: nn.Module, lr: Tensor, **options: Any) -> Optimizer:
+        return super().new_optimizer(*networks, lr=lr, **{"max_grad_norm": self.max_grad_norm, "eps": 1e-5} | options)
 
     def improve(self, samples: Samples) -> Metrics:
         raise NotImplementedError
@@ -141,8 +157,7 @@ class ActorCritic(OnPolicy):
         advantage = gae(data.reward, value, next_value, data.terminated, data.last, gamma, lam)
         return self.improve(Samples(data.obs, data.action, log_prob, advantage, advantage + value))
 
-    @step
-    @torch.no_grad()
+    @inference_step
     def assess(self, obs: Obs, action: Tensor, next_obs: Obs) -> Tensor:
         return torch.stack([self.critic(obs), self.critic(next_obs), self.actor(obs).log_prob(action)])
 

@@ -1,20 +1,19 @@
 """Advantage actor-critic: the synchronous form of A3C (Mnih et al. 2016)."""
 
-from torch import Tensor
-
 from rlrun.agents import ActorCritic, Metrics, Samples, step
 from rlrun.agents.on_policy import standardized
-from rlrun.nn.optim import Adam
+from rlrun.agents.settings import Rate
+from rlrun.config.rules import Flag
 
 
 class A2C(ActorCritic):
-    actor_lr: Tensor
-    entropy_bonus: Tensor
-    normalize_advantages: bool
+    actor_lr: Rate
+    entropy_bonus: Rate
+    normalize_advantages: Flag
 
     def build(self) -> None:
         super().build()
-        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr, max_grad_norm=self.max_grad_norm, eps=1e-5)
+        self.actor_optimizer = self.new_optimizer(self.actor, lr=self.actor_lr)
 
     @step
     def improve(self, samples: Samples) -> Metrics:

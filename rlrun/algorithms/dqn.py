@@ -4,33 +4,35 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rlrun.agents import Metrics, OffPolicy
+from rlrun.agents import Metrics, OffPolicy, evaluating, inference_step, step
+from rlrun.agents.settings import Rate, Share
+from rlrun.config.rules import Count, Flag
 from rlrun.errors import ConfigError
 from rlrun.experience.timestep import Transitions
-from rlrun.nn.networks import MLP
-from rlrun.nn.optim import Adam, Target
+from rlrun.nn.optim import Target
 from rlrun.nn.policies import one_hot_argmax
 from rlrun.nn.shapes import Obs
 
 
 class DQN(OffPolicy):
-    critic_lr: Tensor
-    epsilon: Tensor
-    target_every: int
-    clip_errors: bool
-    double_q: bool
+    critic_lr: Rate
+    epsilon: Share
+    target_every: Count
+    clip_errors: Flag
+    double_q: Flag
 
     def build(self) -> None:
         if self.actions.continuous or len(self.actions.choices) != 1:
             raise ConfigError("DQN needs a single Discrete action, which this environment does not have. Use algo=ppo.")
         encoder = self.new_encoder()
-        self.critic = nn.Sequential(encoder, MLP(encoder.size, self.hidden, self.actions.size))
+        self.critic = nn.Sequential(encoder, self.new_critic_net(encoder.size, self.actions.size))
         self.critic_target = Target(self.critic)
-        self.critic_optimizer = Adam(self.critic, lr=self.critic_lr)
+        self.critic_optimizer = self.new_optimizer(self.critic, lr=self.critic_lr)
 
     def policy(self, obs: Obs) -> Tensor:
         return one_hot_argmax(self.critic(obs))
 
+    @inference_step
     def explore(self, obs: Obs) -> Tensor:
         q = self.critic(obs)
         at_random = self.random.uniform(self.n_envs, 1) < self.epsilon
@@ -42,9 +44,10 @@ class DQN(OffPolicy):
             self.critic_target.track(self.critic, 1.0)
         return metrics
 
+    @step
     def update(self, batch: Transitions) -> Metrics:
         # With a one-hot action, a product and a sum pick out Q(s, a).
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             next_q = self.critic_target(batch.next_obs)
             next_action = self.policy(batch.next_obs) if self.double_q else one_hot_argmax(next_q)
             y = batch.reward + batch.discount * (next_q * next_action).sum(-1)

@@ -1,23 +1,23 @@
 """Proximal policy optimisation, with the clipped objective (Schulman et al. 2017)."""
 
 import torch
-from torch import Tensor
 
 from rlrun.agents import ActorCritic, Metrics, Samples, step
 from rlrun.agents.on_policy import standardized
-from rlrun.nn.optim import Adam
+from rlrun.agents.settings import Positive, Rate
+from rlrun.config.rules import BatchSize, Count
 
 
 class PPO(ActorCritic):
-    actor_lr: Tensor
-    epochs: int
-    batch_size: int
-    clip: Tensor
-    entropy_bonus: Tensor
+    actor_lr: Rate
+    epochs: Count
+    batch_size: BatchSize
+    clip: Positive
+    entropy_bonus: Rate
 
     def build(self) -> None:
         super().build()
-        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr, max_grad_norm=self.max_grad_norm, eps=1e-5)
+        self.actor_optimizer = self.new_optimizer(self.actor, lr=self.actor_lr)
 
     def improve(self, samples: Samples) -> Metrics:
         for _ in range(self.epochs):

@@ -1,42 +1,57 @@
 """REINFORCE (Williams 1992)."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Annotated
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.agents import Metrics, OnPolicy, step
+from rlrun.agents import Metrics, OnPolicy, evaluating, step
 from rlrun.agents.on_policy import Critic, standardized
+from rlrun.agents.settings import Rate
+from rlrun.config.rules import BatchSize, Count, Flag, one_of
 from rlrun.experience.returns import discounted_returns
 from rlrun.experience.timestep import Timestep, Trajectories
-from rlrun.nn.optim import Adam
 from rlrun.nn.shapes import Obs
 from rlrun.nn.step import map_leaves
 
 
 class Reinforce(OnPolicy):
-    actor_lr: Tensor
-    critic_lr: Tensor
-    weight: str
-    update: str
-    episodes: int
-    batch_size: int
-    normalize_weights: bool
-    entropy_bonus: Tensor
+    actor_lr: Rate
+    critic_lr: Rate
+    weight: Annotated[str, one_of("return", "advantage", "q")]
+    update: Annotated[str, one_of("online", "batch", "minibatch")]
+    episodes: Count
+    batch_size: BatchSize
+    normalize_weights: Flag
+    entropy_bonus: Rate
 
     stackable = False  # episodes end, and so updates come, at different times in each run
 
     def build(self) -> None:
         super().build()
-        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr)
+        self.actor_optimizer = self.new_optimizer(self.actor, lr=self.actor_lr)
         if self.weight != "return":
             self.critic = Critic(self, self.actions.size if self.weight == "q" else 0)
-            self.critic_optimizer = Adam(self.critic, lr=self.critic_lr)
+            self.critic_optimizer = self.new_optimizer(self.critic, lr=self.critic_lr)
         self.started = self.n_envs
 
     def plan(self, steps: int) -> tuple[int, float]:
         return 0, steps if self.update == "online" else 0
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.update == "online":
+            idle["normalize_weights"] = "an online step has a single weight"
+        if self.update != "minibatch":
+            idle["batch_size"] = f"algo.update is {self.update}"
+        if self.weight == "return":
+            idle["critic_lr"] = "algo.weight=return has no critic"
+        if self.episodes < self.n_envs:
+            idle["episodes"] = f"each of the {self.n_envs} environments plays one"
+        return idle
 
     def ready(self, timestep: Timestep) -> bool:
         """Play whole episodes, all with one policy: once enough have begun, a finished environment waits."""
@@ -64,7 +79,7 @@ class Reinforce(OnPolicy):
 
     def ascend(self, obs: Obs, action: Tensor, returns: Tensor) -> Metrics:
         """One step up the mean of weight * log pi(a | s)."""
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             if self.weight == "return":
                 weight = returns
             elif self.weight == "advantage":
@@ -74,14 +89,17 @@ class Reinforce(OnPolicy):
             if self.normalize_weights:
                 weight = standardized(weight)
 
-        pi = self.actor(obs)
+        mode = evaluating(self) if len(returns) == 1 else nullcontext()  # one row has no batch statistics
+        with mode:
+            pi = self.actor(obs)
         entropy = pi.entropy().mean()
         actor_loss = -(weight * pi.log_prob(action)).mean() - self.entropy_bonus * entropy
         self.actor_optimizer.minimize(actor_loss)
         metrics = {"loss/actor": actor_loss, "train/entropy": entropy}
 
         if self.weight != "return":
-            metrics["loss/critic"] = self.critic.loss(returns, obs, action if self.weight == "q" else None)
+            with mode:
+                metrics["loss/critic"] = self.critic.loss(returns, obs, action if self.weight == "q" else None)
             self.critic_optimizer.minimize(metrics["loss/critic"])
         return metrics
 

@@ -1,11 +1,14 @@
 """Soft actor-critic, with a learned temperature (Haarnoja et al. 2018, "Algorithms and Applications")."""
 
 import math
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 
-from rlrun.agents import Metrics, OffPolicy
+from rlrun.agents import Metrics, OffPolicy, evaluating, inference_step, step
+from rlrun.agents.settings import Rate, Share
+from rlrun.config.rules import number
 from rlrun.errors import ConfigError
 from rlrun.experience.timestep import Transitions
 from rlrun.nn.networks import TwinQ
@@ -15,34 +18,36 @@ from rlrun.nn.shapes import Obs
 
 
 class SAC(OffPolicy):
-    actor_lr: Tensor
-    critic_lr: Tensor
-    tau: Tensor
-    alpha: float
-    alpha_lr: Tensor
-    target_entropy: Tensor
+    actor_lr: Rate
+    critic_lr: Rate
+    tau: Share
+    alpha: Annotated[float, number(0, above=True)]
+    alpha_lr: Rate
+    target_entropy: Annotated[Tensor, number()]
 
     def build(self) -> None:
         if self.actions.choices:
             raise ConfigError("SAC needs continuous actions, and this environment has discrete ones. Use algo=ppo.")
         self.require_bounds()
         self.encoder = self.new_encoder()
-        self.actor = SquashedGaussianActor(self.encoder.size, self.actions.size, self.hidden)
-        self.critic = TwinQ(self.encoder.size, self.actions.size, self.hidden)
+        self.actor = SquashedGaussianActor(self.encoder.size, self.actions.size, self.new_actor_net)
+        self.critic = TwinQ(self.encoder.size, self.actions.size, self.new_critic_net)
         self.critic_target = Target(self.critic)
         self.log_alpha = nn.ParameterList([torch.tensor(math.log(self.alpha))])
-        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr)
-        self.critic_optimizer = Adam(self.critic, self.encoder, lr=self.critic_lr)
+        self.actor_optimizer = self.new_optimizer(self.actor, lr=self.actor_lr)
+        self.critic_optimizer = self.new_optimizer(self.critic, self.encoder, lr=self.critic_lr)
         self.alpha_optimizer = Adam(self.log_alpha, lr=self.alpha_lr)
 
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(self.encoder(obs))
 
+    @inference_step
     def explore(self, obs: Obs) -> Tensor:
         return self.actor.sample(self.encoder(obs), self.random)[0]
 
+    @step
     def update(self, batch: Transitions) -> Metrics:
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             alpha = self.log_alpha[0].exp()
             next_s = self.encoder(batch.next_obs)
             next_action, next_log_prob = self.actor.sample(next_s, self.random)
@@ -56,7 +61,8 @@ class SAC(OffPolicy):
 
         s = s.detach()  # only the critic trains the encoder
         action, log_prob = self.actor.sample(s, self.random)
-        actor_loss = (alpha * log_prob - self.critic(s, action).amin(0)).mean()
+        with evaluating(self.critic):
+            actor_loss = (alpha * log_prob - self.critic(s, action).amin(0)).mean()
         self.actor_optimizer.minimize(actor_loss)
 
         entropy = -log_prob.detach().mean()

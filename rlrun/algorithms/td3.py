@@ -3,37 +3,46 @@
 import torch
 from torch import Tensor
 
-from rlrun.agents import Metrics, OffPolicy, step
+from rlrun.agents import Metrics, OffPolicy, evaluating, inference_step, step
+from rlrun.agents.settings import OptionalRate, Rate, Share
+from rlrun.config.rules import Count
 from rlrun.experience.noise import smoothed
 from rlrun.experience.timestep import Transitions
 from rlrun.nn.networks import TwinQ
-from rlrun.nn.optim import Adam, Target
+from rlrun.nn.optim import Target
 from rlrun.nn.policies import DeterministicActor
 from rlrun.nn.shapes import Obs
 
 
 class TD3(OffPolicy):
-    actor_lr: Tensor
-    critic_lr: Tensor
-    tau: Tensor
-    noise_sigma: Tensor
-    target_noise: Tensor | None
-    target_noise_clip: Tensor
-    policy_delay: int
-    pre_tanh_penalty: Tensor
+    actor_lr: Rate
+    critic_lr: Rate
+    tau: Share
+    noise_sigma: Rate
+    target_noise: OptionalRate
+    target_noise_clip: Rate
+    policy_delay: Count
+    pre_tanh_penalty: Rate
 
     def build(self) -> None:
         self.require_bounds()
         self.encoder = self.new_encoder()
-        self.actor = DeterministicActor(self.encoder.size, self.actions, self.hidden)
-        self.critic = TwinQ(self.encoder.size, self.actions.size, self.hidden)
+        self.actor = DeterministicActor(self.encoder.size, self.actions, self.new_actor_net)
+        self.critic = TwinQ(self.encoder.size, self.actions.size, self.new_critic_net)
         self.actor_target, self.critic_target = Target(self.actor), Target(self.critic)
-        self.actor_optimizer = Adam(self.actor, lr=self.actor_lr)
-        self.critic_optimizer = Adam(self.critic, self.encoder, lr=self.critic_lr)
+        self.actor_optimizer = self.new_optimizer(self.actor, lr=self.actor_lr)
+        self.critic_optimizer = self.new_optimizer(self.critic, self.encoder, lr=self.critic_lr)
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = {} if self.actions.continuous else {"noise_sigma": "the actions are discrete"}
+        if self.target_noise is None:
+            idle["target_noise_clip"] = "algo.target_noise is null"
+        return super().idle_settings() | idle
 
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(self.encoder(obs))
 
+    @inference_step
     def explore(self, obs: Obs) -> Tensor:
         noise = self.noise_sigma * self.random.normal(self.n_envs, self.actions.continuous)
         return self.actor.noisy(self.encoder(obs), noise, self.random)
@@ -44,10 +53,12 @@ class TD3(OffPolicy):
             metrics |= self.update_actor(batch.obs)
         return metrics
 
+    @step
     def update(self, batch: Transitions) -> Metrics:
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             next_s = self.encoder(batch.next_obs)
-            next_action = smoothed(self.actor_target(next_s), self.target_noise, self.target_noise_clip, self.random)
+            next_action = self.actor_target(next_s)
+            next_action = smoothed(next_action, self.target_noise, self.target_noise_clip, self.random, self.actions)
             y = batch.reward + batch.discount * self.critic_target(next_s, next_action).amin(0)
 
         q = self.critic(self.encoder(batch.obs), batch.action)
@@ -57,9 +68,11 @@ class TD3(OffPolicy):
 
     @step
     def update_actor(self, obs: Obs) -> Metrics:
-        s = self.encoder(obs).detach()
+        with torch.no_grad(), evaluating(self):
+            s = self.encoder(obs)
         z = self.actor.net(s)
-        q1 = self.critic(s, self.actor.squash(z), first_only=True)
+        with evaluating(self.critic):
+            q1 = self.critic[0](s, self.actor.squash(z))
         actor_loss = -q1.mean() + self.pre_tanh_penalty * z.square().mean()
         self.actor_optimizer.minimize(actor_loss)
 

@@ -5,20 +5,25 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from rlrun.agents import ActorCritic, Metrics, Samples, step
+from rlrun.agents import ActorCritic, Metrics, Samples, evaluating, step
 from rlrun.agents.on_policy import standardized
+from rlrun.agents.settings import Positive, Rate
+from rlrun.config.rules import BatchSize, Count
 
 
 class TRPO(ActorCritic):
-    max_kl: Tensor
-    damping: Tensor
-    cg_steps: int
-    backtracks: int
-    epochs: int
-    batch_size: int
+    max_kl: Positive
+    damping: Rate
+    cg_steps: Count
+    backtracks: Count
+    epochs: Count
+    batch_size: BatchSize
 
     def improve(self, samples: Samples) -> Metrics:
-        metrics = self.update_actor(self.tensors(samples))
+        with evaluating(self.actor):  # a trust region needs the same policy at each look
+            metrics = self.update_actor(self.tensors(samples))
+        if any(hasattr(layer, "running_mean") for layer in self.actor.modules()):
+            self.actor(self.tensors(samples.obs))  # only now does batch norm see the rollout
         for _ in range(self.epochs):
             for batch in self.minibatches(samples, self.batch_size):
                 metrics |= self.update_critic(batch)
@@ -30,7 +35,9 @@ class TRPO(ActorCritic):
 
     def update_actor(self, batch: Samples) -> Metrics:
         """Maximise the surrogate subject to KL(old || new) <= max_kl."""
-        weights = list(self.actor.parameters())
+        weights = [weight for weight in self.actor.parameters() if weight.requires_grad]
+        if not weights:
+            return {}
         advantage = standardized(batch.advantage)
         old = self.actor(batch.obs).detach()
 
@@ -39,7 +46,9 @@ class TRPO(ActorCritic):
             return ((pi.log_prob(batch.action) - batch.log_prob).exp() * advantage).mean(), old.kl(pi).mean()
 
         def gradient(of: Tensor, create_graph: bool = False) -> Tensor:
-            parts = torch.autograd.grad(of, weights, retain_graph=True, create_graph=create_graph)
+            parts = torch.autograd.grad(
+                of, weights, retain_graph=True, create_graph=create_graph, materialize_grads=True
+            )
             return torch.cat([part.flatten() for part in parts])
 
         surrogate, kl = surrogate_and_kl()

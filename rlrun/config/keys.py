@@ -1,8 +1,13 @@
 """Dotted keys, such as algo.gamma, over plain nested dicts."""
 
+from pathlib import Path
 from typing import Any
 
-OPEN = ("env.kwargs", "algo.schedule")  # sections that take new keys with no +
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout
+
+PARTS = ("algo.actor_net", "algo.critic_net", "algo.encoder", "algo.replay")  # each a name, or a map with arguments
+OPEN = ("env.kwargs", "algo.schedule", *(f"{key}." for key in PARTS))  # sections that take new keys with no +
 # They say how a run is carried out, not what it is.
 BOOKKEEPING = (
     "device",
@@ -14,6 +19,19 @@ BOOKKEEPING = (
     "eval.video_every",
     "checkpoint.every",
 )
+# Keys that format 1 lacks, with the values that leave such a config meaning what it did.
+ADDED: dict[str, Any] = {
+    "init_from": None,
+    "callbacks": [],
+    "env.independent": "auto",
+    **dict.fromkeys(f"algo.{name}" for name in ("actor_hidden", "critic_hidden", "actor_net", "critic_net", "encoder")),
+    "algo.activation": "relu",
+    "algo.layer_norm": False,
+    "algo.optimizer": "adam",
+    "algo.weight_decay": None,
+    "algo.freeze": [],
+    "algo.obs_floor": 0.0,
+}
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -30,6 +48,24 @@ def set_key(config: dict[str, Any], key: str, value: Any) -> None:
     config[last] = value
 
 
+def added_keys(flat: dict[str, Any]) -> dict[str, Any]:
+    """Those that a flat config lacks."""
+    added = ADDED | ({"algo.replay": "uniform"} if "algo.buffer_size" in flat else {})
+    return {key: x for key, x in added.items() if not any(f"{given}.".startswith(f"{key}.") for given in flat)}
+
+
+def with_added_keys(config: dict[str, Any]) -> dict[str, Any]:
+    """For a stored config, and for a complete one in a user's file."""
+    config = {key: dict(value) if isinstance(value, dict) else value for key, value in config.items()}
+    for key, value in added_keys(flatten(config)).items():
+        set_key(config, key, value)
+    return config
+
+
 def experiment_settings(config: dict[str, Any]) -> dict[str, Any]:
     """What HParams shows, and what reports tell runs apart by."""
-    return {key: value for key, value in flatten(config).items() if key not in ("preset", "algo._target_")}
+    return {key: value for key, value in flatten(config).items() if key != "preset"}
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")

@@ -1,25 +1,34 @@
-"""Compiles a graph: to a shared library on the CPU, to a CUDA graph on a GPU."""
+"""Compiles a graph: to a shared library on the CPU, to a CUDA graph on a GPU. Neither is used before it has agreed with
+eager mode. A library is built and first run in another process, where a crash costs nothing."""
 
 import hashlib
 import logging
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock
 from torch import Tensor
 from torch.fx import GraphModule
 
-from rlrun.engine.lower import lower
+from rlrun.engine.hardware import compiler_version, torch_settings, uses_onednn
+from rlrun.errors import Error
+from rlrun.system.processes import Died, call_apart
 
 Program = Callable[[], list[Tensor]]  # runs on the tensors that it was compiled with
+Check = Callable[[list[Tensor], list[Tensor]], bool]  # of the inputs after one run, and the outputs
 
 CPU_OPTIONS = {
     "pattern_matcher": False,  # it would put addmm back together
     "aot_inductor.precompile_headers": True,
+    "compile_threads": 1,
+    "cpp.vec_isa_ok": True,  # spares torch's own slow probe, since every library is tried out anyway
 }
 
 
@@ -29,59 +38,109 @@ def cache_folder() -> Path:
     )
 
 
-def compile_graph(graph: GraphModule, inputs: list[Tensor], stacked: bool, announce: Callable[[], None]) -> Program:
+def compile_graph(
+    graph: GraphModule, inputs: list[Tensor], stacked: bool, announce: Callable[[], None], agrees: Check
+) -> Program:
     """`announce` is called if the work will take a while."""
     if inputs[0].is_cuda:
         announce()
-        return _capture(lower(graph, inputs, stacked), inputs)
-    folder = cache_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    library = folder / f"{_fingerprint(graph, inputs)}.so"
-    with FileLock(library.with_suffix(".lock")):  # jobs of a sweep wait for the first of them to compile
-        if not library.exists():
-            announce()
-            _build(lower(graph, inputs, stacked), inputs, library)
-    run = torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1).run  # type: ignore[call-arg]
+        return _capture(graph, inputs, stacked, agrees)
+    library = cache_folder() / f"{_fingerprint(graph, inputs)}.so"
+    trial = inputs, agrees, torch.get_num_threads(), uses_onednn()
+    with ExitStack() as held:
+        if not _works(library, trial):
+            try:
+                library.parent.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=library.parent).close()
+                held.enter_context(FileLock(library.with_suffix(".lock")))  # a sweep's jobs wait for the first
+            except OSError:  # the cache is read-only
+                library = Path(held.enter_context(tempfile.TemporaryDirectory()), library.name)
+            if not _works(library, trial):
+                announce()
+                # Built aside and moved, so that a killed run cannot leave half a library in the cache.
+                with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+                    try:
+                        os.replace(call_apart(_build, graph, stacked, scratch, *trial), library)
+                    except Died as error:
+                        raise Error(f"a trial process {error}") from None
+        run = _load(library)
     return lambda: run(inputs)
 
 
 def _fingerprint(graph: GraphModule, inputs: list[Tensor]) -> str:
     """Everything that the library depends on. Numeric settings are inputs, so their values are not part of it."""
-    constants = [getattr(graph, node.target).tolist() for node in graph.graph.nodes if node.op == "get_attr"]
     layouts = [(x.shape, x.stride(), x.dtype) for x in inputs]
     machine = [torch.__version__, sys.platform, torch.get_num_threads(), sorted(torch.cpu.get_capabilities().items())]
     recipe = [Path(__file__).with_name("lower.py").read_text(encoding="utf-8"), CPU_OPTIONS]
-    return hashlib.sha256(repr([graph.code, constants, layouts, machine, recipe]).encode()).hexdigest()[:32]
+    tools = [
+        compiler_version(),
+        os.confstr("CS_GNU_LIBC_VERSION") if "CS_GNU_LIBC_VERSION" in os.confstr_names else platform.release(),
+    ]
+    return hashlib.sha256(repr([content(graph), layouts, machine, recipe, tools]).encode()).hexdigest()[:32]
 
 
-def _build(graph: GraphModule, inputs: list[Tensor], library: Path) -> None:
+def content(graph: GraphModule) -> list[Any]:
+    return [graph.code, *(getattr(graph, node.target).tolist() for node in graph.graph.nodes if node.op == "get_attr")]
+
+
+def _load(library: Path | str) -> Callable[[list[Tensor]], list[Tensor]]:
+    return torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1).run  # type: ignore[call-arg]
+
+
+def _works(library: Path, trial: tuple[Any, ...]) -> bool:
+    with suppress(Exception):
+        return library.exists() and bool(call_apart(_try_out, library, *trial))
+    return False
+
+
+def _try_out(library: Path | str, inputs: list[Tensor], agrees: Check, threads: int, onednn: bool) -> bool:
+    with torch_settings(threads, onednn):
+        copies = [x.clone() for x in inputs]
+        return agrees(copies, _load(library)(copies))
+
+
+def _build(graph: GraphModule, stacked: bool, scratch: str, inputs: list[Tensor], agrees: Check, *settings: Any) -> str:
     import torch._inductor
 
+    from rlrun.engine.lower import lower
+
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it remarks on a missing GPU
-    # Built aside and moved, so that a killed run cannot leave half a library in the cache.
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch, torch.no_grad():
+    with torch_settings(*settings), torch.no_grad():
         options = {**CPU_OPTIONS, "aot_inductor.output_path": f"{scratch}/step.so"}
-        built = torch._inductor.aot_compile(graph, tuple(x.clone() for x in inputs), options=options)
-        os.replace(str(built), library)
+        examples = tuple(x.clone() for x in inputs)
+        library = str(torch._inductor.aot_compile(lower(graph, inputs, stacked), examples, options=options))
+    if not _try_out(library, inputs, agrees, *settings):
+        raise Error("its results differ from eager mode's")
+    return library
 
 
-def _capture(graph: GraphModule, inputs: list[Tensor]) -> Program:
-    compiled = torch.compile(graph, fullgraph=True, dynamic=False)
+def _capture(graph: GraphModule, inputs: list[Tensor], stacked: bool, agrees: Check) -> Program:
+    from rlrun.engine.lower import lower
+
+    graph = lower(graph, inputs, stacked)
+    try:
+        return _record(torch.compile(graph, fullgraph=True, dynamic=False), inputs, agrees)
+    except Exception:  # as where Triton finds no compiler, or no Python.h; torch's own kernels need neither
+        return _record(graph, inputs, agrees)
+
+
+def _record(function: Callable[..., Any], inputs: list[Tensor], agrees: Check) -> Program:
     with torch.no_grad(), torch.cuda.device(inputs[0].device):
         # Compile and warm up on copies, on a side stream as capturing requires.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
-            copies = [x.clone() for x in inputs]
             for _ in range(3):
-                compiled(*copies)
+                copies = [x.clone() for x in inputs]
+                if not agrees(copies, function(*copies)):
+                    raise Error("its results differ from eager mode's")
         torch.cuda.current_stream().wait_stream(side)
         cuda_graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(cuda_graph):
-            outputs = compiled(*inputs)
+            outputs = function(*inputs)
 
     def run() -> list[Tensor]:
         cuda_graph.replay()
-        return outputs
+        return [output.clone() for output in outputs]  # the next replay overwrites them
 
     return run

@@ -12,7 +12,7 @@ from torch._inductor import inductor_prims
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from rlrun.engine.machine import is_amd
+from rlrun.engine.hardware import is_amd
 
 aten = torch.ops.aten
 THIN = 8  # a product with a side this short is faster as a fused loop than as a library call
@@ -22,6 +22,7 @@ TILES = 8, 10, 6, 5, 4  # rows per tile, the best first
 COMPOSITE: Any = [
     *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
     *(aten.native_layer_norm, aten.native_layer_norm_backward, aten.softplus, aten.softplus_backward),
+    *(aten.native_batch_norm_backward, aten.native_group_norm, aten.native_group_norm_backward),
     *(aten.huber_loss, aten.huber_loss_backward, aten.mse_loss, aten.mse_loss_backward),
 ]
 

@@ -1,28 +1,28 @@
-"""Resolves each `auto` from the config and the hardware, never from a timing, and sets torch up accordingly."""
+"""Resolves each `auto`: a workload and the hardware give a setup.
 
-import os
-import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+What can change a result never follows from a timing. Where environments and evaluations run cannot, so that may.
+"""
+
+import math
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import torch
 
-from rlrun import resources
-from rlrun.agents import Agent
+from rlrun.agents.agent import Agent, Workload
+from rlrun.config.schema import Config
+from rlrun.engine.hardware import Hardware
+from rlrun.envs.trial import Findings
 from rlrun.errors import ConfigError
-from rlrun.nn.networks import InnerLinear, TwinQ
 
 # Sizes of an update, in trained weights times batch rows. Two layers of 256 and a batch of 256 make 36 million.
 HEAVY = 8e6  # from here, matrix products outweigh overheads: threads and a GPU pay, and stacking stops paying
+HUGE = 1e8  # from here, threads pay even for one update beside each step of the environments
 ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls in a compiled step
 MAX_THREADS = 4
-ENVS_PER_CORE = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
 SAVED_PER_UPDATE, SAVED_PER_ACTION, COMPILING = 1.3e-3, 5e-5, 12
+HANDOVER, STARTING = 5e-5, 0.1  # seconds that a worker costs in each step, and at the start
+EVALUATING = 5  # seconds, from which a user's environment is evaluated in another process
 
 
 @dataclass
@@ -30,105 +30,111 @@ class Setup:
     device: str
     precision: str
     compile: bool
+    torch_threads: int
+    shares: list[int]  # the environments that each worker steps
+    in_turn: bool  # whether workers wait for an update, which uses their cores
     threads: int  # cores in all
-    helpers: int  # those of them that only step environments
-    evaluator: bool  # whether a further core evaluates while training goes on
+    evaluator: bool  # whether another process evaluates while training goes on
     heavy: bool
     onednn: bool
     why_eager: str = ""
+    why_cpu: str = ""
 
     def apply(self, agent: Agent) -> None:
         agent.move_to(torch.device(self.device))
-        for module in agent.modules():
-            if isinstance(module, InnerLinear | TwinQ):
-                module.bf16 = self.precision == "bf16"
+        for layer in agent.roundable_layers():
+            layer.bf16 = self.precision == "bf16"
 
 
-def resolve(config: dict[str, Any], agent: Agent, updates: float, forkable: bool, slow_env: bool) -> Setup:
-    """`forkable` says whether other processes may step the environments, and `slow_env` whether that can pay."""
-    weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
-    size = weights * agent.settings.get("batch_size", 0)
-    rate = agent.settings.get("updates_per_step", updates / config["steps"])
-    heavy = bool(agent.obs.image) or (size >= HEAVY and size * rate >= HEAVY / 8)  # large updates, and frequent
-    device = _device(config["device"], heavy)
-    threads = config["threads"]
-    # Spare cores go to torch if the networks are the bottleneck, and otherwise to the environments.
-    for_torch = heavy and device == "cpu"
-    for_envs = max(1, agent.n_envs // ENVS_PER_CORE) if forkable and slow_env and not for_torch else 1
-    cores = 0
-    if threads == "auto":
-        # Ray and joblib give a job its share of the cores through this variable.
-        share = os.environ.get("OMP_NUM_THREADS", "")
-        cores = min(resources.cores(), int(share)) if share.isdigit() and int(share) else resources.cores()
-        threads = min(cores, MAX_THREADS if for_torch else for_envs)
-    helpers = min(threads, for_envs) - 1
-    idle_core = cores > threads - helpers  # a helper idles during every update
-    # With stop_at_return, training must wait for each evaluation anyway.
-    evaluates_meanwhile = 0 < config["eval"]["every"] < config["steps"] and config["stop_at_return"] is None
-    evaluator = idle_core and forkable and device == "cpu" and evaluates_meanwhile
+def resolve(config: Config, work: Workload, env: Findings, hardware: Hardware) -> Setup:
+    size = work.weights * work.rows
+    heavy = work.images or (size >= HEAVY and size * work.rate >= HEAVY / 8)  # large updates, and frequent
+    device, why_cpu = _device(config.device, heavy, hardware)
 
-    precision = config["precision"]
+    precision = config.precision
     if precision == "auto":
-        wide = min(agent.hidden, default=0) >= 256 and agent.settings.get("batch_size", 0) >= 128
-        native = device == "cpu" and any(_cpu().get(name) for name in ("avx512_bf16", "amx_bf16"))
-        precision = "bf16" if config["bf16_safe"] and wide and native else "fp32"
+        gains = work.width >= 256 and work.rows >= 128 and device == "cpu" and hardware.has_bf16()
+        precision = "bf16" if config.bf16_safe and gains else "fp32"
 
-    saved = updates * SAVED_PER_UPDATE + config["steps"] / agent.n_envs * SAVED_PER_ACTION
-    obstacle = _obstacle(device)
-    if config["compile"] is True and obstacle:
+    rounds = config.steps / work.n_envs
+    obstacle = "" if config.compile is False else _obstacle(device, hardware)
+    if config.compile is True and obstacle:
         raise ConfigError(f"compile=true is not possible: {obstacle}. Use compile=false.")
-    why_eager = obstacle or ("the run is too short to win back compiling" if saved < COMPILING else "")
-    compiled = not why_eager if config["compile"] == "auto" else config["compile"]
-    onednn = heavy or (compiled and size >= ONEDNN)
-    why_eager *= config["compile"] == "auto"
-    return Setup(device, precision, compiled, threads, helpers, evaluator, heavy, onednn, why_eager)
+    short = work.updates * SAVED_PER_UPDATE + rounds * SAVED_PER_ACTION < COMPILING
+    why_eager = (obstacle or "the run is too short to win back compiling" * short) * (config.compile == "auto")
+    compiled = not why_eager if config.compile == "auto" else config.compile
+
+    cores = hardware.cores() if config.threads == "auto" else config.threads
+    updates = work.rate * work.n_envs * work.overlaps  # that run beside each step of the environments
+    threaded = heavy and device == "cpu" and not (0 < updates <= 1 and size < HUGE and not work.images)
+    if config.threads == "auto":
+        torch_threads = min(cores, MAX_THREADS) if threaded else 1
+    else:
+        torch_threads = cores if threaded or work.n_envs == 1 else 1
+    shares: list[int] = []
+    in_turn = 1 < torch_threads >= cores - 1
+    if env.movable and work.n_envs > 1 and cores > 1:
+        each = (1e-4 if compiled else 1e-3) + 5 * size * hardware.product_seconds() / torch_threads * (device == "cpu")
+        spare = cores - 1 if in_turn else cores - torch_threads
+        shares, saved = share_out(work.n_envs, env.step_seconds, 0 if in_turn else updates * each, spare)
+        shares = shares if config.threads != "auto" or saved * rounds > STARTING + 2 * env.seconds else []
+    threads = min(cores, torch_threads + len(shares)) if config.threads == "auto" else cores
+
+    # A worker's core is idle much of the time. With stop_at_return, training must wait for each evaluation anyway.
+    idle = config.threads == "auto" and cores > torch_threads and device == "cpu"
+    meanwhile = 0 < config.eval.every < config.steps and config.stop_at_return is None
+    playing = (
+        config.steps / max(1, config.eval.every) * config.eval.episodes * (env.episode_limit or 100) * env.step_seconds
+    )
+    evaluator = idle and meanwhile and env.movable and (env.known or playing > EVALUATING)
+    onednn = device == "cpu" and (heavy or (compiled and size >= ONEDNN))
+    return Setup(
+        device,
+        precision,
+        compiled,
+        torch_threads,
+        shares,
+        in_turn,
+        threads,
+        evaluator,
+        heavy,
+        onednn,
+        why_eager,
+        why_cpu,
+    )
 
 
-def _device(wanted: str, heavy: bool) -> str:
+def share_out(n: int, step: float, learning: float, most: int) -> tuple[list[int], float]:
+    """The environments for each of at most `most` workers, and the seconds that this saves in a step of all n.
+
+    The main process steps the rest, after `learning` seconds.
+    """
+
+    def seconds(workers: int, each: int) -> float:
+        return max(learning + max(0, n - workers * each) * step, each * step) + workers * HANDOVER
+
+    step = min(step, 1.0)  # it is infinite where it has not been timed
+    options = [(w, each) for w in range(1, min(most, n) + 1) for each in range(n // (w + 1) or 1, math.ceil(n / w) + 1)]
+    workers, each = min(options, key=lambda option: seconds(*option), default=(0, 0))
+    if seconds(workers, each) > 0.92 * seconds(0, 0):
+        return [], 0.0
+    return [share for i in range(workers) if (share := min(each, n - i * each)) > 0], seconds(0, 0) - seconds(
+        workers, each
+    )
+
+
+def _device(wanted: str, heavy: bool, hardware: Hardware) -> tuple[str, str]:
     if wanted == "auto":
-        return "cuda" if heavy and torch.cuda.is_available() else "cpu"
-    count = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+        if not (heavy and hardware.devices("cuda")):
+            return "cpu", ""
+        return ("cpu", f"The GPU is not used: {fault}") if (fault := hardware.gpu_fault()) else ("cuda", "")
     kind, _, index = wanted.partition(":")
-    if int(index or 0) >= count[kind]:
-        raise ConfigError(f"device={wanted}: torch finds {count[kind] or 'no'} {kind} devices here. Use device=cpu.")
-    return wanted
+    if int(index or 0) >= (count := hardware.devices(kind)):
+        raise ConfigError(f"device={wanted}: torch finds {count or 'no'} {kind} devices here. Use device=cpu.")
+    return wanted, ""
 
 
-def _obstacle(device: str) -> str:
-    if device == "mps" or sys.platform == "win32":
+def _obstacle(device: str, hardware: Hardware) -> str:
+    if device == "mps":
         return "rlrun does not compile for this platform"
-    compiler = os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")
-    return "" if shutil.which(compiler) else f"there is no C++ compiler ({compiler})"
-
-
-def _cpu() -> Any:
-    return torch.cpu.get_capabilities()
-
-
-def is_amd() -> bool:
-    return "AMD" in _cpu().get("cpu_name", "")
-
-
-@contextmanager
-def torch_settings(threads: int, onednn: bool) -> Iterator[None]:
-    """With `onednn`, fp32 matrix products go to oneDNN where that is faster than torch's default, MKL."""
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = torch.get_num_threads(), matmul.fp32_precision
-    torch.set_num_threads(threads)
-    matmul.fp32_precision = "bf16" if onednn and _onednn_is_exact_and_faster() else "ieee"
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before[0])
-        matmul.fp32_precision = before[1]
-
-
-@cache
-def _onednn_is_exact_and_faster() -> bool:
-    """MKL runs at half speed on AMD's processors. The one switch that sends torch.mm to oneDNN also permits it to round
-    to bf16, which it does only where there are AMX tiles. This checks that all 24 bits do survive."""
-    if not is_amd():
-        return False
-    torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
-    x = torch.full((256, 256), 1 + 2**-23)
-    return torch.equal(x @ torch.eye(256), x)
+    return hardware.compiler_fault() if device == "cpu" else ""  # a CUDA graph needs no compiler

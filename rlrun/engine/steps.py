@@ -1,6 +1,7 @@
-"""Swaps agents' tensor steps for compiled ones. Several agents share each call, as a stack."""
+"""Carries out agents' tensor steps with compiled code, where that gives eager's result. A stack shares each call."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,12 @@ from greenlet import getcurrent, greenlet
 from torch import Tensor
 
 from rlrun.agents import Agent
-from rlrun.errors import Error
-from rlrun.nn.step import leaves
+from rlrun.engine.compile import compile_graph, content
+from rlrun.engine.rehearsal import Agreement, Rehearsal
+from rlrun.engine.trace import Traced, results, trace
+from rlrun.engine.watch import Guards
+from rlrun.errors import Error, first_line
+from rlrun.nn.step import Executor, Step, leaves
 
 
 class StackFailed(BaseException):
@@ -21,39 +26,56 @@ class StackFailed(BaseException):
 class CompiledStep:
     """One tensor step of every agent in `engine`, with fixed buffers for its inputs."""
 
-    def __init__(self, engine: "Engine", name: str, caller: Agent, arguments: tuple[Any, ...]) -> None:
-        # Imported late: they load torch's compiler, which takes a second that eager runs need not pay.
-        from rlrun.engine.compile import compile_graph
-        from rlrun.engine.trace import trace
-
-        self.name = name
-        self.traced = traced = trace(caller, caller.tensor_steps[name], arguments)
-        runs = len(engine.agents)
+    def __init__(
+        self, engine: "Engine", name: str, row: int, arguments: tuple[Any, ...], first: Rehearsal, traced: Traced
+    ):
+        self.traced, self.layout = traced, _layout(leaves(arguments))
+        self.keys = list(first.result) if isinstance(first.result, dict) else None
+        runs, device = len(engine.agents), engine.agents[row].random.device
         host = [torch.stack([example.cpu()] * runs) for example in traced.inputs]
         self.slots = [[x.numpy()[run, ...] for x in host] for run in range(runs)]
         self.generators = [agent.random.generator for agent in engine.agents]
         host = host if engine.stacked else [x[0] for x in host]
-        on_device = [x.to(caller.random.device) for x in host]
+        on_device = [x.to(device) for x in host]
         self.copies = [(target, source) for target, source in zip(on_device, host, strict=True) if not target.is_cpu]
-        inputs = [engine.state[i] for i in traced.state] + on_device
-        self.program = compile_graph(traced.graph, inputs, engine.stacked, partial(engine.announce, name))
 
-    def load(self, run: int, arguments: tuple[Any, ...]) -> None:
-        arrays, slots = leaves(arguments), iter(self.slots[run])
+        self.load(row, arguments)
+        self._send()
+        before, after = ([moment.tensors[i] for i in traced.state] for moment in (first.before, first.after))
+        agrees = Agreement(before, after, [x.detach() for x in results(first.result)], row if engine.stacked else None)
+        inputs = [engine.state[i] for i in traced.state] + on_device
+        self.program = compile_graph(traced.graph, inputs, engine.stacked, partial(engine.announce, name), agrees)
+
+    def load(self, row: int, arguments: tuple[Any, ...]) -> bool:
+        """False, with nothing drawn, if the arguments are not like those that it was compiled for."""
+        arrays, slots = leaves(arguments), iter(self.slots[row])
+        if _layout(arrays) != self.layout:
+            return False
         for i, slot in zip(self.traced.arrays, slots, strict=False):
-            if arrays[i].shape != slot.shape:
-                raise Error(f"The tensor step {self.name} got shape {arrays[i].shape} after {slot.shape}.")
-            slot[...] = arrays[i]
-        for (kind, _), slot in zip(self.traced.draws, slots, strict=True):
-            getattr(self.generators[run], kind)(out=slot, dtype=np.float32)
+            slot[...] = arrays[i] if type(arrays[i]) is np.ndarray else arrays[i].cpu().numpy()
+        for (kind, _), slot in zip(self.traced.draws, slots, strict=False):
+            getattr(self.generators[row], kind)(out=slot, dtype=np.float32)
+        for draw, slot in zip(self.traced.torch_draws, slots, strict=True):
+            slot[...] = draw().cpu().numpy()
+        return True
 
     def run(self) -> list[Tensor]:
-        for target, source in self.copies:
-            target.copy_(source, non_blocking=True)  # the source is pageable, so it is free again on return
+        self._send()
         return self.program()
 
     def result(self, outputs: Sequence[Tensor]) -> Any:
-        return dict(zip(self.traced.keys, outputs, strict=True)) if self.traced.keys is not None else outputs[0]
+        return dict(zip(self.keys, outputs, strict=True)) if self.keys is not None else outputs[0] if outputs else None
+
+    def _send(self) -> None:
+        for target, source in self.copies:
+            target.copy_(source, non_blocking=True)  # the source is pageable, so it is free again on return
+
+
+def _layout(arrays: list[Any]) -> list[Any]:
+    return [(x.shape, x.dtype) if isinstance(x, _ARRAYS) else x for x in arrays]
+
+
+_ARRAYS = np.ndarray, Tensor
 
 
 class Engine:
@@ -64,12 +86,13 @@ class Engine:
     """
 
     def __init__(
-        self, agents: Sequence[Agent], announce: Callable[[str], None], give_up: Callable[[str, Exception], None]
+        self, agents: Sequence[Agent], say: Callable[[str], None], eager: set[str], open_to_change: bool
     ) -> None:
-        """`announce` hears of a step that is about to be compiled. `give_up` hears of one that could not be, and must
-        raise unless it is to run eagerly."""
-        self.agents, self.announce, self.give_up, self.stacked = agents, announce, give_up, len(agents) > 1
-        self.steps: dict[str, CompiledStep] = {}
+        """The steps in `eager` are left as they are, and any that cannot be compiled joins them. Agents are
+        `open_to_change` if code other than rlrun's can reach them."""
+        self.agents, self.say, self.eager, self.open_to_change = agents, say, eager, open_to_change
+        self.stacked = len(agents) > 1
+        self.steps: dict[Step, CompiledStep] = {}
         self.state = []
         for tensors in zip(*(agent.state_tensors() for agent in agents), strict=True):
             if self.stacked:
@@ -78,30 +101,101 @@ class Engine:
                     tensor.data = row
             else:
                 self.state.append(tensors[0].detach())
-        for run, agent in enumerate(agents):
-            for name in agent.tensor_steps:
-                setattr(agent, name, partial(self._call, run, name))
+        self.members = [Member(self, row) for row in range(len(agents))]
+        for agent, member in zip(agents, self.members, strict=True):
+            agent.executor = member
 
-    def _call(self, run: int, name: str, *arguments: Any) -> Any:
-        step = self.steps.get(name)
-        if step is None:
-            agent = self.agents[run]
-            try:
-                step = self.steps[name] = CompiledStep(self, name, agent, arguments)
-            except Exception as error:
-                self.give_up(name, error)
-                setattr(agent, name, agent.eager(name))
-                return getattr(agent, name)(*arguments)
-        step.load(run, arguments)
-        return step.result(getcurrent().parent.switch(step) if self.stacked else step.run())
+    def announce(self, name: str) -> None:
+        self.say(f"Compiling {name}; later runs will reuse it")
 
-    def run_together(self, loops: Sequence[Callable[[], None]]) -> None:
-        """Run one function per agent until all have returned. The rows of those that end early idle on, unread."""
-        members = {run: greenlet(loop) for run, loop in enumerate(loops)}
+    def give_up(self, step: Step, reason: str) -> None:
+        if self.stacked and step in self.steps:  # others may be waiting in it
+            raise StackFailed(f"{step.name} cannot stay compiled, as {reason}")
+        self.eager.add(step.name)
+        self.say(f"{step.name} runs eagerly, as {reason}")
+
+    def run_together(
+        self, loops: Sequence[Callable[[], None]], away: Callable[[], AbstractContextManager[Any]]
+    ) -> None:
+        """Run one function per agent until all have returned. The rows of those that end early idle on, unread.
+
+        A member is within `away` while the others run.
+        """
+        self.away = away
+        members = {row: greenlet(loop) for row, loop in enumerate(loops)}
         wanted = [member.switch() for member in members.values()]
-        while members := {run: member for run, member in members.items() if not member.dead}:
+        while members := {row: member for row, member in members.items() if not member.dead}:
             step, *others = {step for step in wanted if step is not None}
             if others:
                 raise StackFailed("the runs called different tensor steps")
             outputs = [output.unbind() for output in step.run()]
-            wanted = [member.switch([rows[run] for rows in outputs]) for run, member in members.items()]
+            wanted = [member.switch([rows[row] for rows in outputs]) for row, member in members.items()]
+
+
+class Member(Executor):
+    def __init__(self, engine: Engine, row: int) -> None:
+        self.engine, self.row = engine, row
+        self.guards: dict[Step, Guards | None] = {}  # of the steps that this agent has called
+
+    def call(self, step: Step, agent: Agent, arguments: tuple[Any, ...]) -> Any:
+        engine = self.engine
+        if step.name in engine.eager or not agent.training:
+            return self.eagerly(step, agent, *arguments)
+        if step not in self.guards:
+            if first := self._prepare(step, agent, arguments):
+                return first.result
+        elif (guards := self.guards[step]) and (changed := guards.broken()):
+            engine.give_up(step, f"it reads {changed}, a Python value that changes")
+            return self.eagerly(step, agent, *arguments)
+        compiled = engine.steps[step]
+        if not compiled.load(self.row, arguments):
+            engine.give_up(step, "its arguments change in shape, or are Python values that change")
+            return self.eagerly(step, agent, *arguments)
+        if not engine.stacked:
+            return compiled.result(compiled.run())
+        with engine.away():
+            return compiled.result(getcurrent().parent.switch(compiled))
+
+    def settle(self) -> None:
+        """Before a checkpoint: a resumed run must not compile anew what this one will find changed."""
+        for step, guards in self.guards.items():
+            if step.name not in self.engine.eager and guards and (changed := guards.broken()):
+                self.engine.give_up(step, f"it reads {changed}, a Python value that changes")
+
+    def _prepare(self, step: Step, agent: Agent, arguments: tuple[Any, ...]) -> Rehearsal | None:
+        """Returns the rehearsal if it is to count as the call, since the step stays eager."""
+        engine, shared = self.engine, self.engine.steps.get(step)
+        self.guards[step] = None
+        if shared and not any(member.guards.get(step) for member in engine.members):
+            return None
+        first = Rehearsal(step, agent, arguments)
+        if first.fault:
+            engine.give_up(step, first.fault)
+            return first
+        guards = Guards(first.watch) if first.watch.foreign or engine.open_to_change else None
+        try:
+            if guards and (moving := {"updates", "steps"} & {key for _, key, _ in guards.values}):
+                raise Error(f"it reads self.{moving.pop()}, a Python value that changes")
+            first.before.restore()
+            traced = trace(agent, first.method, arguments, first.draws)
+            first.before.restore()
+            tensors = agent.state_tensors()
+            if [x.data_ptr() for x in tensors] != [
+                (x[self.row] if engine.stacked else x).data_ptr() for x in engine.state
+            ]:
+                raise Error("a parameter or a buffer has been replaced, and not changed in place")
+            if not shared:
+                engine.steps[step] = CompiledStep(engine, step.name, self.row, arguments, first, traced)
+            elif content(traced.graph) != content(shared.traced.graph):
+                raise Error("it reads a Python value that differs between the runs")
+        except Exception as error:
+            first.after.restore()
+            engine.give_up(
+                step, first_line(error) if isinstance(error, Error) else f"compiling failed ({first_line(error)})"
+            )
+            return first
+        first.before.restore()
+        if guards:
+            guards.hold([tensors[i] for i in traced.state])
+            self.guards[step] = guards
+        return None

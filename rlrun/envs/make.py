@@ -1,177 +1,154 @@
 """From the `env` section of a config to a Gymnasium environment."""
 
-import multiprocessing
+import copy
+import itertools
 import os
-import sys
 import warnings
 from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import find_highest_version, get_env_id, load_env_creator, parse_env_id
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rlrun.config.schema import EnvConfig
+from rlrun.envs.contract import Conform
+from rlrun.envs.ids import FROM_FUNCTION, explain, vector_refusal
 from rlrun.envs.quiet import is_pybullet, quiet_mujoco, quiet_pybullet
 from rlrun.envs.rendering import Pixels, prepare_rendering
-from rlrun.errors import ConfigError, Error, missing_extra, suggest
-from rlrun.imports import import_class, import_module
+from rlrun.envs.wrappers import CAP, LONG_CAP, ActionRepeat, Cap, RawReward
+from rlrun.errors import ConfigError, Error
+from rlrun.system.imports import Part, import_class, import_module, make_part, old_gym, split_part
+from rlrun.system.seeds import globals_kept, seed_globals
 
 Env = gym.Env[Any, Any]
-EnvFunction = Callable[[], Env]
-FROM_FUNCTION = "function:"  # starts the id of an environment that was given as a Python function
-EPISODE_CAP = 10_000  # steps, where an environment has no time limit of its own
-EXTRAS = {"pybullet": "pybullet", "box2d": "box2d", "pygame": "pixels"}
+EnvFunction = Callable[..., Env]
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
 
-def resolve_id(typed: str) -> str:
-    """The full id: in its registered spelling, and with the newest version if none was given."""
-    if typed.startswith(FROM_FUNCTION):
-        return typed
-    module, _, name = typed.rpartition(":")
-    prefix = f"{module}:" if module else ""
-    try:
-        with quiet_pybullet(typed):
-            if module and isinstance(getattr(import_module(module), name, None), type) and name not in gym.registry:
-                return typed
-        namespace, family, version = parse_env_id(name)
-    except (ConfigError, gym.error.Error) as error:
-        raise _explain(typed, error) from None
-    families = {get_env_id(spec.namespace, spec.name, None): spec for spec in gym.registry.values()}
-    wanted = get_env_id(namespace, family, None)
-    spec = families.get(wanted) or {key.lower(): value for key, value in families.items()}.get(wanted.lower())
-    if spec is None:
-        hint = suggest(wanted, families) or " For one of your own, write env=module:Name."
-        raise ConfigError(f"env={typed}: there is no such environment.{hint}")
-    newest = find_highest_version(spec.namespace, spec.name)
-    full = get_env_id(spec.namespace, spec.name, newest if version is None else version)
-    if full not in gym.registry:
-        raise ConfigError(
-            f"env={typed}: no such version. Did you mean {get_env_id(spec.namespace, spec.name, newest)}?"
-        )
-    return prefix + full
+@dataclass
+class Recipe:
+    """Makes instances of one environment, in any process. Its id has been through `resolve_id`."""
 
+    config: EnvConfig
+    function: EnvFunction | None = None
+    # What envs/trial.py has found out.
+    independent: bool = True
+    libraries: set[str] = field(default_factory=set)  # whose global generators it may draw from
 
-def make_env(config: dict[str, Any], function: EnvFunction | None = None, render: bool = False) -> Env:
-    """`config["id"]` has been through `resolve_id`."""
-    try:
-        with warnings.catch_warnings(), quiet_pybullet(config["id"]):
-            warnings.filterwarnings("ignore", ".*is out of date")
-            env = _base(config, function, render or config["pixels"])
-            if is_pybullet(config["id"]):
-                env.reset()
-    except Error:
-        raise
-    except Exception as error:
-        raise _explain(config["id"], error) from error
-    if config["pixels"]:
-        env = Pixels(env, config["image_size"])
-    if config["wrappers"]:
-        env = RawReward(env)
-    for item in config["wrappers"]:
-        env = _wrap(env, item)
-    return ActionRepeat(env, config["action_repeat"]) if config["action_repeat"] > 1 else env
+    def __call__(self, render: bool = False) -> Env:
+        config = self.config
+        try:
+            with warnings.catch_warnings(), quiet_pybullet(config.id):
+                warnings.filterwarnings("ignore", ".*is out of date")
+                env = self._limited(self._base(render or config.pixels))
+                if render or config.pixels:
+                    prepare_rendering(env)
+                if is_pybullet(config.id):
+                    env.reset()
+        except Error:
+            raise
+        except Exception as error:
+            raise explain(config.id, error) from error
+        if config.pixels:
+            env = Pixels(env, config.image_size)
+        if config.wrappers:
+            env = RawReward(env)
+        for item in config.wrappers:
+            env = _wrap(env, item)
+        return ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
 
-
-def can_fork(config: dict[str, Any], env: Env) -> bool:
-    """Whether it is known to be safe in a forked process."""
-    bare = not (config["pixels"] or config["wrappers"] or config["id"].startswith(FROM_FUNCTION))
-    classic = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control")
-    allowed = sys.platform == "linux" and not multiprocessing.current_process().daemon  # a Pool's workers may not
-    return bare and allowed and (classic or is_mujoco(env))
-
-
-def is_mujoco(env: Env) -> bool:
-    return type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
-
-
-def episode_limit(env: Env) -> int:
-    return int(env.get_wrapper_attr("_max_episode_steps"))
-
-
-def _base(config: dict[str, Any], function: EnvFunction | None, render: bool) -> Env:
-    module, _, name = config["id"].rpartition(":")
-    kwargs, limit = (
-        {**config["kwargs"], **({"render_mode": "rgb_array"} if render else {})},
-        config["max_episode_steps"],
-    )
-    if function:
-        quiet_mujoco()
-        env = function(**config["kwargs"])
-        if not isinstance(env, gym.Env):
-            raise ConfigError(f"The env function returned {type(env).__name__}, not a Gymnasium environment.")
-    elif config["id"].startswith(FROM_FUNCTION):
-        raise ConfigError(
-            f"This run's environment came from the Python function {name}. "
-            "Pass it again, as in rlrun.resume(folder, env=function), or evaluate on another with env=ID."
-        )
-    else:
+    @cached_property
+    def spec(self) -> EnvSpec:
+        """Kept, so that it reaches a process in which nobody registered it."""
+        module, _, name = self.config.id.rpartition(":")
         if module:
             import_module(module)
-        spec = gym.registry.get(name)
-        creator = spec.entry_point if spec else import_class(config["id"], gym.Env)
-        if isinstance(creator, str):
-            load_env_creator(creator)
-        quiet_mujoco()
-        spec = spec or gym.envs.registration.EnvSpec(name, creator)
-        env = gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **kwargs)
-        limit = None
-    if limit or not env.has_wrapper_attr("_max_episode_steps"):
-        env = gym.wrappers.TimeLimit(env, limit or EPISODE_CAP)
-    if render:
-        prepare_rendering(env)
-    return env
+        return gym.registry.get(name) or EnvSpec(name, import_class(self.config.id, gym.Env))
+
+    @cached_property
+    def cap(self) -> int:
+        """Asked once an episode is as long as CAP: if random play shows that episodes are long but end, allow more."""
+        if self.independent:
+            with suppress(Exception), globals_kept(), closing(self._base(False)) as env:
+                seed_globals(0)
+                env.reset(seed=0)
+                env.action_space.seed(0)
+                actions = itertools.cycle([env.action_space.sample() for _ in range(997)])
+                length = next((t for t in range(LONG_CAP) if any(env.step(next(actions))[2:4])), 0)
+                return LONG_CAP if length > CAP // 10 else CAP
+        return CAP
+
+    def _base(self, render: bool) -> Env:
+        config = self.config
+        kwargs = copy.deepcopy(config.kwargs)  # a constructor may take them apart
+        if self.function:
+            quiet_mujoco()
+            env = self.function(**kwargs)
+        elif config.id.startswith(FROM_FUNCTION):
+            raise ConfigError(
+                f"This run's environment came from the Python function {config.id.removeprefix(FROM_FUNCTION)}. "
+                "Pass it again, as in rlrun.resume(folder, env=function), or evaluate on another with env=ID."
+            )
+        else:
+            if isinstance(self.spec.entry_point, str):
+                load_env_creator(self.spec.entry_point)
+            quiet_mujoco()
+            kwargs |= {"render_mode": "rgb_array"} if render else {}
+            env = gym.make(self.spec, disable_env_checker=True, **kwargs)
+        _require_gymnasium(config.id, env)
+        *wrappers, base = layers(env)
+        if is_gymnasiums(base) or any(isinstance(layer, Conform) for layer in wrappers):
+            return env
+        if not wrappers or [type(layer) for layer in wrappers] == [gym.wrappers.OrderEnforcing]:
+            return Conform(base)
+        wrappers[-1].env = Conform(base)
+        return env
+
+    def _limited(self, env: Env) -> Env:
+        limit = self.config.max_episode_steps
+        own = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+        for layer in own if limit else ():
+            layer._max_episode_steps = limit  # type: ignore[assignment]
+        return env if own else gym.wrappers.TimeLimit(env, limit) if limit else Cap(env, lambda: self.cap)
 
 
-def _wrap(env: Env, item: str | dict[str, Any]) -> Env:
-    kwargs = {"_target_": item} if isinstance(item, str) else dict(item)
-    target = kwargs.pop("_target_")
-    wrapper = import_class(target if "." in target or ":" in target else f"gymnasium.wrappers.{target}", gym.Wrapper)
-    if issubclass(wrapper, gym.wrappers.NormalizeObservation):
+def layers(env: Env) -> list[Any]:
+    """From the outermost wrapper to the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def is_gymnasiums(layer: Any) -> bool:
+    return type(layer).__module__.startswith("gymnasium.")
+
+
+def episode_limit(env: Env) -> int | None:
+    return min((x._max_episode_steps for x in layers(env) if isinstance(x, gym.wrappers.TimeLimit)), default=None)
+
+
+def _require_gymnasium(env_id: str, env: Any) -> None:
+    if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "step_async"):
+        raise vector_refusal(env_id)
+    if not isinstance(env, gym.Env):
+        if any(base.__module__.split(".")[0] == "gym" for base in type(env).__mro__):
+            raise old_gym(env_id)
+        raise ConfigError(f"The env function returned {type(env).__name__}, not a Gymnasium environment.")
+    for name in "observation_space", "action_space":
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise ConfigError(
+                f"env={env_id} has no {name}. In __init__, write: self.{name} = gymnasium.spaces.Box(...)"
+            )
+
+
+def _wrap(env: Env, item: Part) -> Env:
+    target, arguments = split_part(item)
+    target = target if "." in target or ":" in target else f"gymnasium.wrappers.{target}"
+    if issubclass(import_class(target, gym.Wrapper), gym.wrappers.NormalizeObservation):
         raise ConfigError(
             f"env.wrappers: a saved policy would lack {target}'s statistics. Use algo.normalize_obs=true."
         )
-    try:
-        return wrapper(env, **kwargs)
-    except Exception as error:
-        raise ConfigError(f"env.wrappers: {target} failed. {type(error).__name__}: {error}") from error
-
-
-def _explain(env_id: str, error: Exception) -> ConfigError:
-    if isinstance(error, ImportError | ConfigError | gym.error.DependencyNotInstalled):
-        for package, extra in EXTRAS.items():
-            if package in str(error).lower():
-                return missing_extra(f"env={env_id}", extra)
-    cause = error if isinstance(error, ConfigError) else f"{type(error).__name__}: {error}"
-    return ConfigError(f"env={env_id} could not be made. {cause}")
-
-
-class RawReward(gym.Wrapper[Any, Any, Any, Any]):
-    """Sits under the user's wrappers, so that logged returns are the environment's own whatever they do to rewards."""
-
-    raw_return = 0.0
-
-    def reset(self, **kwargs: Any) -> Any:  # type: ignore[override]
-        self.raw_return = 0.0
-        return self.env.reset(**kwargs)
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self.raw_return += float(result[1])
-        return result
-
-
-class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, times: int) -> None:
-        super().__init__(env)
-        self.times = times
-
-    def step(self, action: Any) -> Any:
-        total = 0.0
-        for _ in range(self.times):
-            obs, reward, terminated, truncated, info = self.env.step(action)
-            total += float(reward)
-            if terminated or truncated:
-                break
-        return obs, total, terminated, truncated, info
+    return make_part("env.wrappers", {"_target_": target, **arguments}, gym.Wrapper, env)

@@ -27,6 +27,11 @@ def prepare_rendering(env: gym.Env[Any, Any]) -> None:
     # These effects make software rendering about 30 times slower.
     model.vis.quality.shadowsize = model.vis.quality.offsamples = 0
     model.mat_reflectance[:] = 0
+    choose_backend()
+
+
+def choose_backend() -> None:
+    """dm_control reads the choice when it is imported, and Gymnasium when it first draws."""
     if sys.platform != "linux" or os.environ.get("MUJOCO_GL") or os.environ.get("DISPLAY"):
         return
     for backend in "egl", "osmesa":

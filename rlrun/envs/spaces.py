@@ -14,7 +14,7 @@ from gymnasium import spaces
 
 from rlrun.errors import ConfigError
 from rlrun.experience.timestep import Arrays
-from rlrun.nn.shapes import ActionShape, ObsShape
+from rlrun.nn.shapes import ActionShape, ObsShape, Piece
 
 Spec = dict[str, Any]
 Path = tuple[str | int, ...]
@@ -65,13 +65,22 @@ class Observations:
         pictures = [image for image in self.images if image]
         if len({image[1:] for image in pictures}) > 1:
             raise ConfigError("The observation's images differ in size. Resize them with a wrapper in env.wrappers.")
-        features = sum(
-            sum(leaf.get("n", [math.prod(leaf["shape"])]))
-            for (_, leaf), image in zip(self.leaves, self.images, strict=True)
-            if not image
-        )
-        image = (sum(image[0] for image in pictures), *pictures[0][1:]) if pictures else None
-        self.shape = ObsShape(features, image, frames if image else 1)
+        pieces, features, channels = [], 0, 0
+        for (_, leaf), image in zip(self.leaves, self.images, strict=True):
+            shape = image or ((sum(leaf["n"]),) if "n" in leaf else tuple(leaf["shape"]) or (1,))
+            pieces.append(Piece("image", channels, shape) if image else Piece("vector", features, shape))
+            features, channels = (features, channels + shape[0]) if image else (features + math.prod(shape), channels)
+        image = (channels, *pictures[0][1:]) if pictures else None
+        self.shape = ObsShape(features, image, frames if image else 1, _assemble(spec, iter(pieces)))
+
+    def flattened_pictures(self) -> list[str]:
+        """A line for each leaf that has the shape of an image, but not its type."""
+        return [
+            f"{name_of('observation', path)} is {leaf['dtype']} of shape {tuple(leaf['shape'])}. Only uint8 counts as an "
+            "image, so it is flattened; for convolutions, return bytes from 0 to 255"
+            for (path, leaf), image in zip(self.leaves, self.images, strict=True)
+            if not image and (shape := _image_shape(leaf | {"dtype": "uint8"})) and min(shape[1:]) >= 16
+        ]
 
     def split(self, observation: Any) -> list[Any]:
         parts = []
@@ -117,13 +126,15 @@ class Observations:
 
 
 class Actions:
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, anchored: bool = True) -> None:
+        """With `anchored`, a dimension with one bound has its zero within its range."""
         self.spec, self.leaves = spec, list(_leaves(spec))
         boxes = [leaf for _, leaf in self.leaves if "low" in leaf]
         self.low, self.high = (np.array([x for box in boxes for x in box[side]], float) for side in ("low", "high"))
         bounded = np.maximum(abs(self.low), abs(self.high)) < UNBOUNDED
         low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
+        self.centre = self.centre.clip(self.low, self.high) if anchored else self.centre
         choices = tuple(n for _, leaf in self.leaves for n in leaf.get("n", ()))
         self.shape = ActionShape(len(bounded), choices, bool(bounded.all()))
 
@@ -178,9 +189,33 @@ class Spaces:
     def __init__(self, description: dict[str, Any]) -> None:
         self.description = description
         self.observations = Observations(description["observation"], description["frames"])
-        self.actions = Actions(description["action"])
+        self.actions = Actions(description["action"], description["anchored"])
 
     @classmethod
     def of(cls, env: Any, frames: int) -> "Spaces":
         observation, action = describe(env.observation_space, False), describe(env.action_space, True)
-        return cls({"observation": observation, "action": action, "frames": frames})
+        return cls({"observation": observation, "action": action, "frames": frames, "anchored": True})
+
+    def misfit(self, other: "Spaces") -> str | None:
+        """Why networks made for these spaces cannot be used with the other ones, if they cannot."""
+        for side in "observation", "action":
+            own, theirs = (
+                {name_of(side, path): _outline(x) for path, x in _leaves(s.description[side])} for s in (self, other)
+            )
+            if list(own.values()) != list(theirs.values()) or (len(own) > 1 and list(own) != list(theirs)):
+                name = next((name for name in own | theirs if own.get(name) != theirs.get(name)), side)
+                return f"its {name} is {own.get(name, 'absent')}, not {theirs.get(name, 'absent')}"
+        if self.observations.shape.frames != other.observations.shape.frames:
+            return f"its env.frame_stack is {self.observations.shape.frames}, not {other.observations.shape.frames}"
+        return None
+
+
+def name_of(root: str, path: Path) -> str:
+    return ".".join([root, *map(str, path)])
+
+
+def _outline(leaf: Spec) -> str:
+    if "n" in leaf:
+        return f"a choice among {' by '.join(map(str, leaf['n']))}"
+    image = "low" not in leaf and _image_shape(leaf)
+    return f"an image of {image}" if image else f"{math.prod(leaf['shape'])} numbers"

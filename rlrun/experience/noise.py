@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from rlrun.nn.encoder import join
 from rlrun.nn.random import Random
+from rlrun.nn.shapes import ActionShape
 
 
 class Noise(nn.Module):
@@ -27,8 +29,16 @@ class Noise(nn.Module):
         self.x[env] = 0
 
 
-def smoothed(action: Tensor, sigma: Tensor | None, clip: Tensor | float, random: Random) -> Tensor:
-    """A target action with clipped Gaussian noise, so that narrow peaks of Q are not exploited."""
+def smoothed(
+    action: Tensor, sigma: Tensor | None, clip: Tensor | float, random: Random, shape: ActionShape | None = None
+) -> Tensor:
+    """A target action with clipped Gaussian noise, so that narrow peaks of Q are not exploited.
+
+    The shares of each choice in `shape` stay positive, and sum to 1.
+    """
     if sigma is None:
         return action
-    return (action + (sigma * random.normal(*action.shape)).clamp(-clip, clip)).clamp(-1, 1)  # type: ignore[arg-type]
+    noisy = action + (sigma * random.normal(*action.shape)).clamp(-clip, clip)  # type: ignore[arg-type]
+    values, choices = shape.split(noisy) if shape else (noisy, [])
+    shares = [block.clamp(min=1e-6) for block in choices]
+    return join(([] if values is None else [values.clamp(-1, 1)]) + [x / x.sum(-1, keepdim=True) for x in shares])

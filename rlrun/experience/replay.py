@@ -6,6 +6,7 @@ import numpy as np
 
 from rlrun.experience.timestep import Arrays, Timestep, Transitions
 from rlrun.nn.shapes import ObsShape
+from rlrun.system import attributes
 
 CHUNK_BYTES = 64 << 20
 
@@ -40,6 +41,7 @@ class Replay:
         self.observations = self.oldest = self.newest = 0
         self.current = [-1] * n_envs  # each environment's latest observation; -1 between episodes
         self.windows: list[list[list[Any]]] = [[] for _ in range(n_envs)]  # [observation, action, reward, discount]
+        self.own = {"own", *vars(self)}  # what a subclass adds to these is saved for it
 
     def allocate(self) -> None:
         self.tables = {name: np.zeros((self.capacity, *shape), dtype) for name, (shape, dtype) in self.columns.items()}
@@ -70,8 +72,12 @@ class Replay:
             self._add_transition(self.current[env], *self.windows[env].pop(0))
         self.current[env] = -1
 
+    def pick(self, batch_size: int, generator: np.random.Generator) -> np.ndarray:
+        """Which transitions to learn from: 0 is the oldest, and len(self) - 1 the newest."""
+        return (generator.random(batch_size) * len(self)).astype(np.int64)
+
     def sample(self, batch_size: int, generator: np.random.Generator) -> Transitions:
-        rows = ((generator.random(batch_size) * len(self)).astype(np.int64) + self.oldest) % self.capacity
+        rows = (self.pick(batch_size, generator) + self.oldest) % self.capacity
         outcome = self.tables["outcome"].take(rows, 0)
         ends = self.tables["ends"].take(rows, 0).T % self.capacity
         obs: Arrays = {}
@@ -110,9 +116,11 @@ class Replay:
             used = table[: self.observations]
             tables[name] = np.array_split(used, 1 + used.nbytes // CHUNK_BYTES)
         counters = [self.observations, self.oldest, self.newest]
-        return {"tables": tables, "counters": counters, "current": self.current, "windows": self.windows}
+        state = {"tables": tables, "counters": counters, "current": self.current, "windows": self.windows}
+        return state | {"attributes": attributes.Capture(self, self.own).saved}
 
     def restore(self, state: dict[str, Any]) -> None:
+        attributes.restore(self, state["attributes"])
         self.observations, self.oldest, self.newest = state["counters"]
         self.current, self.windows = state["current"], state["windows"]
         for name, chunks in state["tables"].items():

@@ -1,13 +1,22 @@
-"""Multilayer perceptrons, and the critics made of them."""
+"""The multilayer perceptron, and critics made of it or of any other network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+ACTIVATIONS = {
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "elu": nn.ELU,
+    "leaky_relu": nn.LeakyReLU,
+    "mish": nn.Mish,
+}
+Network = Callable[[int, int], nn.Module] | Sequence[int]  # makes one from its inputs and outputs; or an MLP's widths
 
 
 class InnerLinear(nn.Linear):
@@ -43,44 +52,35 @@ class MLP(nn.Sequential):
         return self
 
     def init_last_within(self, bound: float) -> None:
-        for parameter in self[-1].parameters():
+        init_last_within(self, bound)
+
+
+def init_last_within(network: nn.Module, bound: float) -> None:
+    for last in [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]:
+        for parameter in last.parameters():
             nn.init.uniform_(parameter, -bound, bound)
+
+
+def new_network(network: Network, inputs: int, outputs: int, layer_norm: bool = False) -> nn.Module:
+    return network(inputs, outputs) if callable(network) else MLP(inputs, network, outputs, layer_norm=layer_norm)
 
 
 class QNetwork(nn.Module):
     """Q(s, a), of shape [batch]."""
 
-    def __init__(self, features: int, actions: int, hidden: Sequence[int], layer_norm: bool = False) -> None:
+    def __init__(self, features: int, actions: int, network: Network, layer_norm: bool = False) -> None:
         super().__init__()
-        self.net = MLP(features + actions, hidden, 1, layer_norm=layer_norm)
+        self.net = new_network(network, features + actions, 1, layer_norm)
 
     def forward(self, s: Tensor, action: Tensor) -> Tensor:
         return self.net(torch.cat([s, action], -1)).squeeze(-1)
 
 
-class TwinQ(nn.Module):
-    """Two independent estimates of Q(s, a), of shape [2, batch].
+class TwinQ(nn.ModuleList):
+    """Two independent estimates of Q(s, a), of shape [2, batch]."""
 
-    Their layers are stacked, so that one product serves both and each of two cores keeps one of them in its cache.
-    """
-
-    bf16 = False
-
-    def __init__(self, features: int, actions: int, hidden: Sequence[int]) -> None:
-        super().__init__()
-        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
-        for before, after in pairwise([features + actions, *hidden, 1]):
-            bound = before**-0.5  # as in nn.Linear
-            self.weights.append(torch.empty(2, before, after).uniform_(-bound, bound))
-            self.biases.append(torch.empty(2, 1, after).uniform_(-bound, bound))
+    def __init__(self, features: int, actions: int, network: Network) -> None:
+        super().__init__(QNetwork(features, actions, network) for _ in range(2))
 
     def forward(self, s: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
-        x = torch.cat([s, action], -1).repeat(1 if first_only else 2, 1, 1)
-        last = len(self.weights) - 1
-        for i, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if first_only:
-                weight, bias = weight[:1], bias[:1]
-            inner = self.bf16 and 0 < i < last
-            x = (x.bfloat16().bmm(weight.bfloat16()).float() if inner else x.bmm(weight)) + bias
-            x = x if i == last else x.relu()
-        return x.squeeze(-1)
+        return torch.stack([critic(s, action) for critic in list(self)[: 1 if first_only else 2]])

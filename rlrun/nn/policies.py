@@ -1,14 +1,13 @@
 """Actors: deterministic, stochastic, and the squashed Gaussian."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlrun.nn.encoder import Encoder, join
-from rlrun.nn.networks import MLP
+from rlrun.nn.networks import Network, new_network
 from rlrun.nn.random import Random
 from rlrun.nn.shapes import ActionShape, Obs
 
@@ -26,10 +25,10 @@ class DeterministicActor(nn.Module):
     seen only one-hot actions would have no meaningful gradient between them.
     """
 
-    def __init__(self, features: int, actions: ActionShape, hidden: Sequence[int]) -> None:
+    def __init__(self, features: int, actions: ActionShape, network: Network) -> None:
         super().__init__()
         self.actions = actions
-        self.net = MLP(features, hidden, actions.size)
+        self.net = new_network(network, features, actions.size)
 
     def forward(self, s: Tensor) -> Tensor:
         return self.squash(self.net(s))
@@ -89,12 +88,10 @@ class Distribution:
 class StochasticActor(nn.Module):
     """Observations to a Distribution whose standard deviation is learned but the same in every state."""
 
-    def __init__(
-        self, encoder: Encoder, actions: ActionShape, hidden: Sequence[int], activation: str, log_std: float
-    ) -> None:
+    def __init__(self, encoder: Encoder, actions: ActionShape, network: Network, log_std: float) -> None:
         super().__init__()
         self.encoder, self.actions = encoder, actions
-        self.net = MLP(encoder.size, hidden, actions.size, activation).init_orthogonal(0.01)
+        self.net = new_network(network, encoder.size, actions.size)
         self.log_std = nn.Parameter(torch.full((actions.continuous,), float(log_std))) if actions.continuous else None
 
     def forward(self, obs: Obs) -> Distribution:
@@ -104,9 +101,9 @@ class StochasticActor(nn.Module):
 class SquashedGaussianActor(nn.Module):
     """tanh of a Gaussian whose mean and standard deviation both depend on the state."""
 
-    def __init__(self, features: int, actions: int, hidden: Sequence[int]) -> None:
+    def __init__(self, features: int, actions: int, network: Network) -> None:
         super().__init__()
-        self.net = MLP(features, hidden, 2 * actions)
+        self.net = new_network(network, features, 2 * actions)
 
     def forward(self, s: Tensor) -> Tensor:
         return self.net(s).chunk(2, -1)[0].tanh()

@@ -34,4 +34,7 @@ class Random:
     def _draw(self, kind: str, shape: tuple[int, ...]) -> Tensor:
         if self.source:
             return self.source((kind, shape))
+        return self.draw(kind, shape)
+
+    def draw(self, kind: str, shape: tuple[int, ...]) -> Tensor:
         return torch.from_numpy(getattr(self.generator, kind)(shape, dtype=np.float32)).to(self.device)

@@ -1,12 +1,23 @@
 """What networks need to know about an environment's observations and actions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor  # a process that only steps environments does not load torch
 
 # "vector": float32 [batch, features]; "image": uint8 [batch, frames * channels, height, width].
-Obs = dict[str, Tensor]
+Obs = dict[str, "Tensor"]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Where one leaf of the observation space lies: among the features, or among the channels of a frame."""
+
+    key: str  # "vector" or "image"
+    start: int
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -14,6 +25,7 @@ class ObsShape:
     features: int
     image: tuple[int, int, int] | None = None  # of one frame
     frames: int = 1
+    pieces: Any = field(default=None, compare=False, repr=False)  # in dicts and tuples, as the space has them
 
     @property
     def nbytes(self) -> int:
@@ -35,7 +47,7 @@ class ActionShape:
     def size(self) -> int:
         return self.continuous + sum(self.choices)
 
-    def split(self, x: Tensor) -> tuple[Tensor | None, list[Tensor]]:
+    def split(self, x: "Tensor") -> tuple["Tensor | None", list["Tensor"]]:
         """The continuous part, if there is one, and the block of each choice."""
         sizes = [self.continuous, *self.choices] if self.continuous else list(self.choices)
         parts = [x] if len(sizes) == 1 else list(x.split(sizes, -1))

@@ -1,21 +1,68 @@
-"""Tensor steps: the methods of an agent that the engine may trace, stack and compile."""
+"""Tensor steps: the methods of an agent that the engine may trace, stack and compile, and the trees that they take."""
 
 from collections.abc import Callable
+from functools import update_wrapper
+from types import MethodType
 from typing import Any
 
 import numpy as np
 import torch
 
+from rlrun.nn.modes import evaluating
 
-def step(method: Callable[..., Any]) -> Callable[..., Any]:
+
+class Step:
+    """A method that the agent's executor carries out."""
+
+    def __init__(self, method: Callable[..., Any], learns: bool) -> None:
+        self.method, self.name, self.learns = method, method.__name__, learns
+        update_wrapper(self, method, updated=())
+
+    def __get__(self, agent: Any, _: type | None = None) -> Callable[..., Any]:
+        return self if agent is None else MethodType(self, agent)
+
+    def __call__(self, agent: Any, *arguments: Any, **named: Any) -> Any:
+        if agent.executor.inside or named:  # part of another step, as through super()
+            return agent.executor.eagerly(self, agent, *arguments, **named)
+        return agent.executor.call(self, agent, arguments)
+
+
+def step(method: Callable[..., Any]) -> Step:
     """Mark a method as a tensor step.
 
-    It is called with NumPy arrays, also inside tuples and dicts, and receives them as tensors. Their shapes must be
-    the same on every call. It changes state in place, draws only from `self.random`, neither calls `.item()` nor
-    branches on a tensor, and returns a tensor or a dict of tensors.
+    It is called with NumPy arrays, also inside tuples and dicts, and receives them as tensors. It can be compiled if
+    their shapes stay the same, it changes only tensors, in place, neither calls `.item()` nor branches on a tensor,
+    and returns a tensor or a dict of tensors.
     """
-    method.is_step = True  # type: ignore[attr-defined]
-    return method
+    return Step(method, learns=True)
+
+
+def inference_step(method: Callable[..., Any]) -> Step:
+    """A tensor step that learns nothing: it runs with no gradients, and in evaluation mode."""
+    return Step(method, learns=False)
+
+
+class Executor:
+    """Runs steps as they are written. The engine puts one that compiles in its place."""
+
+    inside = False
+
+    def call(self, step: Step, agent: Any, arguments: tuple[Any, ...]) -> Any:
+        return self.eagerly(step, agent, *arguments)
+
+    def eagerly(self, step: Step, agent: Any, *arguments: Any, **named: Any) -> Any:
+        inside, self.inside = self.inside, True
+        arguments, named = to_tensors((arguments, named), agent.random.device)
+        try:
+            if step.learns:
+                return step.method(agent, *arguments, **named)
+            with torch.no_grad(), evaluating(agent):
+                return step.method(agent, *arguments, **named)
+        finally:
+            self.inside = inside
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Executor, ()  # a copy of an agent has tensors of its own, so it runs eagerly
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -28,14 +75,12 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree)
 
 
-def leaves(tree: tuple[Any, ...]) -> list[Any]:
+def leaves(tree: Any) -> list[Any]:
     """In the order that map_leaves visits them."""
     found = []
-    for item in tree:
-        if isinstance(item, tuple):
+    for item in tree.values() if isinstance(tree, dict) else tree:
+        if isinstance(item, (tuple, dict, list)):
             found += leaves(item)
-        elif isinstance(item, dict):
-            found += item.values()
         else:
             found.append(item)
     return found
@@ -43,3 +88,7 @@ def leaves(tree: tuple[Any, ...]) -> list[Any]:
 
 def to_tensors(tree: Any, device: torch.device) -> Any:
     return map_leaves(lambda x: torch.from_numpy(x).to(device) if isinstance(x, np.ndarray) else x, tree)
+
+
+def to_arrays(tree: Any) -> Any:
+    return map_leaves(lambda x: x.numpy() if isinstance(x, torch.Tensor) else x, tree)

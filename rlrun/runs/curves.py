@@ -3,17 +3,19 @@
 import io
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary, SummaryMetadata
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rlrun.envs.batch import Episode
+from rlrun.errors import Error
+from rlrun.runs.folder import replacing, writing
 
 PATTERN = "events.out.tfevents.*.rlrun"
 
@@ -26,18 +28,38 @@ class Curves:
         self.folder = folder
         for path in folder.glob(PATTERN):
             if path.name not in keep:
-                path.unlink()
+                path.write_bytes(b"")
+                with suppress(PermissionError):  # on Windows, while TensorBoard reads it
+                    path.unlink()
             elif path.stat().st_size > keep[path.name]:
                 with path.open("r+b") as file:
                     file.truncate(keep[path.name])
-        self.writer = RecordWriter((folder / PATTERN.replace("*", f"{time.time():.6f}")).open("xb"))
+        self.earlier, self.path = list(folder.glob(PATTERN)), folder / PATTERN.replace("*", f"{time.time():.6f}")
+        with writing(self.path):
+            self.writer = RecordWriter(self.path.open("xb"))
         self.writer.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
         self._write(step, [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()])
 
-    def episode(self, step: int, episode: Episode) -> None:
-        self.scalars(step, {"train/return": episode.total, "train/length": len(episode.actions), **episode.info})
+    def histogram(self, step: int, tag: str, values: np.ndarray) -> None:
+        if (x := values[np.isfinite(values)]).size:
+            counts, edges = np.histogram(x, 30)
+            totals = {"min": x.min(), "max": x.max(), "num": x.size, "sum": x.sum(), "sum_squares": x @ x}
+            histogram = HistogramProto(bucket_limit=edges.tolist(), bucket=[0, *counts.tolist()], **totals)
+            self._write(step, [Summary.Value(tag=tag, histo=histogram)])
+
+    def forget(self, step: int, prefix: str) -> None:
+        """Take out what earlier launches wrote at this step under these tags."""
+        from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
+
+        for path in self.earlier:
+            events = [Event.FromString(raw) for raw in RawEventFileLoader(str(path)).Load()]
+            kept = [e for e in events if e.step != step or not any(v.tag.startswith(prefix) for v in e.summary.value)]
+            if len(kept) < len(events):
+                with replacing(path) as file:
+                    for event in kept:
+                        RecordWriter(file).write(event.SerializeToString())
 
     def hparams(self, settings: dict[str, Any]) -> None:
         """In the run's own file: SummaryWriter.add_hparams would make a second run."""
@@ -64,7 +86,8 @@ class Curves:
         self._write(step, [Summary.Value(tag="eval/video", image=image)])
 
     def flush(self) -> None:
-        self.writer.flush()
+        with writing(self.path):
+            self.writer.flush()
 
     def sizes(self) -> dict[str, int]:
         self.flush()
@@ -74,7 +97,11 @@ class Curves:
         self.writer.close()
 
     def _write(self, step: int, values: list[Any]) -> None:
-        self.writer.write(Event(wall_time=time.time(), step=step, summary=Summary(value=values)).SerializeToString())
+        event = Event(wall_time=time.time(), step=step, summary=Summary(value=values))
+        try:
+            self.writer.write(event.SerializeToString())
+        except OSError as error:
+            raise Error(f"Could not write {self.path}: {error}.") from error
 
 
 def write_gif(file: Any, frames: Iterable[np.ndarray], seconds_per_frame: float, size: int) -> tuple[int, int]:

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from rlrun.system.console import figure
+
 PLAIN_LINE_SECONDS = 10
 
 
@@ -20,7 +22,7 @@ class Status:
     recent_return: float | None
 
     def __str__(self) -> str:
-        score = "-" if self.recent_return is None else f"{self.recent_return:,.1f}"
+        score = "-" if self.recent_return is None else figure(self.recent_return)
         seconds = min(max(0, self.total - self.steps) / max(self.speed, 1), 1e9)
         # Under a step a second comes from a pause, such as compiling, and would predict months.
         left = timedelta(seconds=round(seconds)) if self.speed > 1 else "-"
@@ -68,10 +70,10 @@ class Display:
     def bar(self, key: Path, done: int, total: int, text: str) -> None:
         name = key.name if self.named else ""
         if key not in self.tasks:
-            self.tasks[key], self.printed[key] = self.bars.add_task(name, text=text), time.monotonic()
+            self.tasks[key], self.printed[key] = self.bars.add_task(name, text=text), time.perf_counter()
         self.bars.update(self.tasks[key], completed=done, total=total, text=text)
-        if self.bars.disable and time.monotonic() - self.printed[key] >= PLAIN_LINE_SECONDS:
-            self.printed[key] = time.monotonic()
+        if self.bars.disable and time.perf_counter() - self.printed[key] >= PLAIN_LINE_SECONDS:
+            self.printed[key] = time.perf_counter()
             self.say(f"{name}: {text}" if name else text)
 
     def remove(self, key: Path) -> None:

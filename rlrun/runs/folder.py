@@ -2,24 +2,30 @@
 
 import json
 import os
-import shlex
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import yaml
 
 from rlrun.errors import ConfigError, Error
+from rlrun.system.console import quoted
 
-FORMAT = 1  # of checkpoints, summary.json and sweep.json
-CHECKPOINT, BEST, SUMMARY, SWEEP, CONFIG = (
-    "checkpoint.pt",
-    "best.pt",
-    "summary.json",
-    "sweep.json",
-    ".hydra/config.yaml",
-)
+FORMAT = 2  # of checkpoints, summary.json and sweep.json
+CHECKPOINT, BEST, SUMMARY, SWEEP = "checkpoint.pt", "best.pt", "summary.json", "sweep.json"
+CONFIG, OVERRIDES, ORIGIN = ".hydra/config.yaml", ".hydra/overrides.yaml", ".hydra/origin.json"
+
+
+@contextmanager
+def writing(path: Path, comfort: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # torch reports a full disk as a RuntimeError
+        cause = error.__context__ if isinstance(error.__context__, OSError) else error
+        raise Error(f"Could not write {shown(path)}: {cause}.{comfort}") from error
 
 
 @contextmanager
@@ -27,22 +33,44 @@ def replacing(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
     """Write beside `path`, then swap: whatever happens, the old file or the new one is there, whole."""
     partial = path.with_name(path.name + ".partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    except (OSError, RuntimeError) as error:  # torch reports a full disk as a RuntimeError
-        cause = error.__context__ if isinstance(error.__context__, OSError) else error
-        raise Error(f"Could not write {path}: {cause}. The previous file, if any, is intact.") from error
+        with writing(path, " The previous file, if any, is intact."):
+            with partial.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            _swap(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        file.write(json.dumps({"format": FORMAT, **content}, indent=1).encode())
+def _swap(partial: Path, path: Path) -> None:
+    """Windows refuses to replace a file that is open elsewhere, as in a viewer or a virus scanner."""
+    for pause in 0.01, 0.05, 0.2, 0.5, 1:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    # It may still be written to. Until that is done, the new content is whole in a file beside it.
+    spare = partial.replace(path.with_name(path.name + ".new"))
+    shutil.copyfile(spare, path)
+    spare.unlink()
+
+
+def write_json(path: Path, content: dict[str, Any], in_place_if_full: bool = False) -> None:
+    """With `in_place_if_full`, a disk with no room for a second copy still gets the news, without the indents."""
+    content = {**content, "format": FORMAT}
+    try:
+        with replacing(path) as file:
+            file.write(json.dumps(content, indent=1).encode())
+    except Error:
+        if not (in_place_if_full and path.exists()):
+            raise
+        with writing(path), path.open("r+b") as old:
+            if len(text := json.dumps(content, separators=(",", ":")).encode()) <= path.stat().st_size:
+                old.write(text)
+                old.truncate()
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -82,12 +110,26 @@ def make_folder(folder: Path) -> None:
 
 
 def shown(folder: Path) -> Path:
-    """The short way to write it: from the working folder, if it is below that."""
-    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    """The short way to write it: from the user's working folder, if it is below that."""
+    start = _user_folder[0] if _user_folder else Path.cwd()
+    return folder.relative_to(start) if folder.is_relative_to(start) else folder
+
+
+_user_folder: list[Path] = []
+
+
+@contextmanager
+def remembering_user_folder() -> Iterator[None]:
+    """For `shown`, since a job may work in another."""
+    _user_folder.append(Path.cwd())
+    try:
+        yield
+    finally:
+        _user_folder.pop()
 
 
 def resume_command(folder: Path) -> str:
-    return f"rlrun resume {shlex.quote(str(folder))}"
+    return f"rlrun resume {quoted(shown(folder))}"
 
 
 def holds_run(folder: Path) -> bool:
@@ -115,6 +157,8 @@ def locked(folder: Path) -> Iterator[None]:
 def in_use(folder: Path) -> bool:
     from filelock import FileLock, Timeout
 
+    if not os.access(folder, os.W_OK):  # its lock cannot be tried, so go by its last sign of life
+        return time.time() - max(path.stat().st_mtime for path in folder.iterdir()) < 600
     try:
         with FileLock(folder / ".lock", timeout=0):
             return False

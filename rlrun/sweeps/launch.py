@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -13,9 +12,11 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from rlrun.config.check import apply_rule, check_composed, either, flag, whole
-from rlrun.errors import ConfigError, Error, describe
+from rlrun.config.hydra.app import checked, failure, needs_setting, origin_of, sweep_folder
+from rlrun.config.rules import apply_rule, either, flag, whole
+from rlrun.errors import ConfigError, Error, StopSweep, describe, first_line
 from rlrun.runs.folder import holds_run, resume_command, shown
+from rlrun.runs.origin import Origin
 from rlrun.sweeps.sweep import Planned, Sweep, naming, open_sweep
 
 MAX_JOBS = 10_000
@@ -24,14 +25,15 @@ MAX_JOBS = 10_000
 class Batches:
     """Composes batches of jobs and has them run, by rlrun's scheduler or by the launcher that the user chose."""
 
-    def __init__(self, context: HydraContext, task: TaskFunction, master: DictConfig) -> None:
-        self.context, self.task, self.master = context, task, master
-        self.folder = shown(Path(master.hydra.sweep.dir).absolute())
+    def __init__(self, context: HydraContext, task: TaskFunction, master: DictConfig, trusted: bool = True) -> None:
+        """Unless `master` is trusted, jobs run here, and with none of the callbacks or variables that it names."""
+        self.context, self.task, self.master, self.trusted = context, task, master, trusted
+        self.folder = sweep_folder(master)
         launcher = master.hydra.launcher
-        self.local = launcher._target_.startswith("hydra_plugins.rlrun_plugins.")
+        self.local = not trusted or launcher._target_.startswith("hydra_plugins.rlrun_plugins.")
         rules = {"cores": either("auto", whole(1, 4096)), "stack": either("auto", flag)}
         self.options = {
-            name: apply_rule(f"hydra.launcher.{name}", rule, launcher[name] if self.local else "auto")
+            name: apply_rule(f"hydra.launcher.{name}", rule, launcher.get(name, "auto") if self.local else "auto")
             for name, rule in rules.items()
         }
 
@@ -47,15 +49,15 @@ class Batches:
             with naming(overrides):
                 composed = self.context.config_loader.load_sweep_config(self.master, list(overrides))
                 composed.hydra.job.num = composed.hydra.job.id = number
-                jobs.append(
-                    Planned(self.folder / str(composed.hydra.sweep.subdir), check_composed(composed), list(overrides))
-                )
+                origin = origin_of(composed.hydra) if self.trusted else Origin()
+                setting = composed if self.trusted and needs_setting(composed) else None
+                jobs.append(Planned(*checked(composed), list(overrides), origin, setting))
         return jobs
 
     def open(self, continuing: bool = False) -> AbstractContextManager[Sweep]:
         if holds_run(self.folder) and not continuing:
             raise ConfigError(
-                f"{self.folder} is already in use. Choose another folder, or: {resume_command(self.folder)}"
+                f"{shown(self.folder)} is already in use. Choose another folder, or: {resume_command(self.folder)}"
             )
         return open_sweep(self.folder, self.options)
 
@@ -68,12 +70,15 @@ class Batches:
         try:
             with sweep.watching():
                 results = launcher.launch([job.overrides for job in jobs], first)
+        except StopSweep:
+            sweep.pool.stopping = True
+            return
         except Exception as error:  # these launchers give up when a job's process dies
-            sweep.display.say(f"The launcher failed: {describe(error).strip().splitlines()[0]}")
+            sweep.display.say(f"The launcher failed: {first_line(error)}")
             return
         for job, result in zip(jobs, results, strict=True):
-            if result.status == JobStatus.FAILED:
-                sweep.ended(job.folder, describe(result._return_value))
+            if cause := failure(result):
+                sweep.ended(job.folder, describe(cause))
 
 
 def grid(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str]) -> None:
@@ -113,7 +118,7 @@ def launch_batch(
     return [
         JobReturn(
             overrides=job.overrides,
-            cfg=OmegaConf.create(job.config),
+            cfg=OmegaConf.create(job.config.plain()),
             working_dir=str(job.folder),
             status=JobStatus.FAILED if score is None else JobStatus.COMPLETED,
             _return_value=Error(f"{job.folder} failed.") if score is None else score,

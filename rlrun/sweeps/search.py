@@ -1,6 +1,5 @@
 """Searches hyperparameters with Optuna, and confirms the winner on seeds that played no part in choosing it."""
 
-import shlex
 import statistics
 from collections.abc import Sequence
 from typing import Any
@@ -10,11 +9,14 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from rlrun.config.check import apply_rule, whole
+from rlrun.config.rules import apply_rule, whole
 from rlrun.errors import ConfigError, Error, missing_extra
-from rlrun.runs.folder import SWEEP, read_config, read_json, write_yaml
+from rlrun.reports.intervals import interval
+from rlrun.runs.folder import SWEEP, read_config, read_json, shown, write_yaml
+from rlrun.runs.origin import seal
 from rlrun.sweeps.launch import MAX_JOBS, Batches, spellings
 from rlrun.sweeps.sweep import Planned, Sweep, naming
+from rlrun.system.console import figure, quoted
 
 try:
     import optuna
@@ -26,9 +28,14 @@ except ImportError:
 class Search:
     """sweep.json lists the trials, and their runs hold the scores, so there is no database to keep."""
 
-    def __init__(self, context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str]) -> None:
+    def __init__(
+        self, context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str], trusted: bool = True
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self.batches, self.first_seed = Batches(context, task, master), apply_rule("seed", whole(0), master.seed)
+        self.batches, self.first_seed = (
+            Batches(context, task, master, trusted),
+            apply_rule("seed", whole(0), master.seed),
+        )
         self.trials, self.seeds, self.confirm_seeds, self.batch = (
             apply_rule(f"hydra.sweeper.{name}", whole(least, MAX_JOBS), master.hydra.sweeper[name])
             for name, least in [("trials", 1), ("seeds", 1), ("confirm_seeds", 2), ("batch", 1)]
@@ -51,7 +58,7 @@ class Search:
         with self.batches.open(continuing=again) as sweep:
             self.check_space(sweep)
             state = sweep.manifest.setdefault("search", {"arguments": self.identity(), "trials": []})
-            state["command"] = self.command
+            state["command"], state["seal"] = self.command, seal(self.command) * self.batches.trusted
             trials, scores = state["trials"], list[float | None]()
             while len(scores) < max(self.trials, len(trials)):
                 done = len(scores)
@@ -87,7 +94,7 @@ class Search:
             for value in values.choices if isinstance(values, CategoricalDistribution) else (values.low, values.high):  # type: ignore[attr-defined]
                 (job,) = self.batches.compose([[*self.fixed, f"{key}={value}"]], 0)
                 with naming(job.overrides):
-                    sweep.planner.settle(job.config, None)
+                    sweep.planner.settle(job.config, job.overrides, None)
 
     def propose(self, trials: list[dict[str, Any]], scores: list[float | None], count: int) -> list[dict[str, Any]]:
         sampler = optuna.samplers.TPESampler(seed=(self.first_seed + len(trials)) % 2**32, n_startup_trials=8)
@@ -123,27 +130,19 @@ class Search:
 
         pairs = [(sweep.score(a.folder), sweep.score(b.folder)) for a, b in zip(best, start, strict=True)]
         result = sweep.manifest["search"]["result"] = {"winner": winner, "score": score, "fresh": pairs}
-        lines = [f"Winner: {' '.join(winner)}", f"It scored {score:,.1f} in the search, which flatters it."]
+        lines = [f"Winner: {' '.join(winner)}", f"It scored {figure(score)} in the search, which flatters it."]
         if any(None in pair for pair in pairs):
             lines.append("It could not be confirmed: some runs on the fresh seeds failed.")
         else:
             won, base = np.array(pairs).T
-            low, high = gain_interval(won - base)
+            low, high = interval(won - base).tolist()
             result |= {"gain": (won - base).mean(), "interval": [low, high], "confirmed": bool(low > 0)}
             lines.append(
-                f"On {len(seeds)} fresh seeds: {won.mean():,.1f}, against {base.mean():,.1f} for the starting config "
-                f"(difference {low:,.1f} to {high:,.1f}, 95%): {'a gain' if low > 0 else 'no gain shown'}."
+                f"On {len(seeds)} fresh seeds: {figure(won.mean())}, against {figure(base.mean())} for the starting config "
+                f"(difference {figure(low)} to {figure(high)}, 95%): {'a gain' if low > 0 else 'no gain shown'}."
             )
         sweep.save()
-        return "\n".join([*lines, f"To run it: rlrun --config-dir {shlex.quote(str(sweep.folder))} --config-name best"])
-
-
-def gain_interval(differences: np.ndarray) -> tuple[float, float]:
-    """Student's 95% interval of the mean. With this few seeds, a bootstrap would see gains in noise."""
-    n = len(differences)
-    t = np.percentile(abs(np.random.default_rng(0).standard_t(n - 1, 200_000)), 95)
-    half = t * differences.std(ddof=1) / n**0.5
-    return float(differences.mean() - half), float(differences.mean() + half)
+        return "\n".join([*lines, f"To run it: rlrun --config-dir {quoted(shown(sweep.folder))} --config-name best"])
 
 
 def _distribution(override: Override) -> BaseDistribution:

@@ -1,18 +1,21 @@
 """A sweep's folder: checks and lists its jobs, has them run, and ends with a table and a report."""
 
-import shlex
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.keys import experiment_settings
+from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError, Error, Interrupted
+from rlrun.reports.results import read_run
 from rlrun.runs.display import Display
 from rlrun.runs.folder import (
     CONFIG,
+    OVERRIDES,
     SUMMARY,
     SWEEP,
     holds_run,
@@ -21,19 +24,23 @@ from rlrun.runs.folder import (
     read_config,
     read_json,
     resume_command,
+    shown,
     write_json,
     write_yaml,
 )
-from rlrun.runs.interrupts import Interrupts
-from rlrun.sweeps.pool import Pool, warm_up
-from rlrun.sweeps.results import read_run
+from rlrun.runs.origin import Origin
+from rlrun.sweeps.pool import Pool, Task, warm_up
+from rlrun.system.console import figure, quoted
+from rlrun.system.interrupts import Interrupts
 
 
 @dataclass
 class Planned:
     folder: Path
-    config: dict[str, Any]
+    config: Config
     overrides: list[str]
+    origin: Origin
+    composed: Any = None  # Hydra's config, if the job needs Hydra to start it
 
 
 @contextmanager
@@ -62,7 +69,8 @@ class Sweep:
         warm_up()
         from rlrun.sweeps.plan import Planner  # loads torch, which the workers' server is now doing too
 
-        self.folder, self.display = folder, display
+        self.folder, self.display = folder.absolute(), display
+        self.composed: dict[Path, Any] = {}
         self.manifest: dict[str, Any] = {"jobs": [], "options": options}
         if (folder / SWEEP).exists():
             self.manifest = read_json(folder / SWEEP)
@@ -80,37 +88,54 @@ class Sweep:
         known = set(self.folders())
         new = [job for job in jobs if job.folder not in known]
         for job in new:
+            if not job.folder.resolve().is_relative_to(self.folder.resolve()):
+                raise ConfigError(f"hydra.sweep.subdir leads out of the sweep's folder, to {job.folder}.")
             if job.folder in known or job.folder == self.folder or holds_run(job.folder):
                 raise ConfigError(f"Two runs would share {job.folder}. Put ${{hydra.job.num}} in hydra.sweep.subdir.")
             known.add(job.folder)
             with naming(job.overrides):
-                self.planner.settle(job.config, len(jobs) if share_cores else None)
+                job.config = self.planner.settle(job.config, job.overrides, len(jobs) if share_cores else None)
         for job in new:
             make_folder(job.folder)
-            write_yaml(job.folder / CONFIG, job.config)
-            write_yaml((job.folder / CONFIG).with_name("overrides.yaml"), job.overrides)
-            self.manifest["jobs"].append(str(job.folder.relative_to(self.folder)))
+            write_yaml(job.folder / CONFIG, job.config.plain())
+            write_yaml(job.folder / OVERRIDES, job.overrides)
+            job.origin.write(job.folder)
+            self.manifest["jobs"].append(job.folder.relative_to(self.folder).as_posix())
+        self.composed |= {job.folder: job.composed for job in jobs if job.composed}
         self.save()
 
     def run(self, folders: list[Path], overrides: Sequence[str] = ()) -> None:
         """Run those that have something left to do."""
-        from rlrun.build import resumed_config
+        from rlrun.engine.hardware import Hardware
+        from rlrun.training.resuming import resumed_config
 
-        pending = {}
-        for folder in folders:
-            with naming([folder.name]):
-                config, changes = resumed_config(folder, read_config(folder), list(overrides))
-            if changes or self.score(folder) is None:
-                pending[folder] = config
+        def plan() -> tuple[dict[Path, Config], list[Task]]:
+            pending = {}
+            for folder in folders:
+                run = read_run(folder)
+                with naming([folder.name]):
+                    done = run.summary.get("checkpoint_steps", 0)
+                    config, _ = resumed_config(folder, check(read_config(folder)), list(overrides), done)
+                if run.score is None or run.settings != experiment_settings(config.plain()):
+                    pending[folder] = config
+            if any(self.planner.needs(config).setup.device.startswith("cuda") for config in pending.values()):
+                self.pool.gpus = Hardware().gpu_memory()
+            return pending, self.planner.tasks(pending, self.composed, self.pool.gpus)
+
+        with ExitStack() as stack:
+            pending, tasks = Origin.read(folders[0], strict=False).attempt(stack, plan)
         if not pending:
             return
-        tasks = self.planner.tasks(pending)
+        for folder, config in pending.items() if overrides else ():
+            write_yaml(
+                folder / CONFIG, config.plain()
+            )  # first, so that a job which is stopped in the queue has them too
         stacks = [len(task.folders) for task in tasks if len(task.folders) > 1]
         stacked = f", {sum(stacks)} of them in stacks of up to {max(stacks)}" if stacks else ""
-        self.display.say(f"Running {len(pending)} jobs on {self.planner.cores} cores{stacked}, in {self.folder}")
+        self.display.say(f"Running {len(pending)} jobs on {self.planner.cores} cores{stacked}, in {shown(self.folder)}")
         with Interrupts() as interrupts:
-            limits = [config["time_limit"] for config in pending.values() if config["time_limit"]]
-            self.pool.run(tasks, list(overrides), interrupts, max(limits, default=None))
+            limits = [config.time_limit for config in pending.values() if config.time_limit]
+            self.pool.run(tasks, interrupts, max(limits, default=None))
 
     def score(self, folder: Path) -> float | None:
         """The final evaluation, if the job has finished."""
@@ -118,12 +143,11 @@ class Sweep:
 
     def ended(self, folder: Path, error: str | None) -> None:
         if error is None:
-            self.display.say(f"{folder.name} finished: return {self.score(folder):,.1f}")
+            self.display.say(f"{folder.name} finished: return {figure(self.score(folder) or 0)}")
             return
         self.display.say(f"{folder.name} FAILED: {error}")
         if read_run(folder).status not in ("failed", "running", "finished"):  # it could not say so itself
-            summary = read_json(folder / SUMMARY) if (folder / SUMMARY).exists() else read_run(folder).outline()
-            write_json(folder / SUMMARY, summary | {"status": "failed", "error": error})
+            write_json(folder / SUMMARY, read_run(folder).outline() | {"status": "failed", "error": error})
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -147,14 +171,14 @@ class Sweep:
             raise Interrupted(f"The sweep was stopped, and its jobs saved. To continue: {resume_command(self.folder)}")
 
     def conclude(self) -> None:
-        from rlrun.sweeps.report import print_results, write_report
+        from rlrun.reports.report import print_results, write_report
 
         self.raise_if_stopped()
         self.display.remove(self.folder)
-        runs = [read_run(folder) for folder in self.folders()]
+        runs = [read_run(shown(folder)) for folder in self.folders()]
         print_results(runs, self.display)
-        self.display.say(f"Report: {write_report(runs, self.folder)}")
-        self.display.say(f"Curves: tensorboard --logdir {shlex.quote(str(self.folder))}")
+        self.display.say(f"Report: {shown(write_report(runs, self.folder))}")
+        self.display.say(f"Curves: tensorboard --logdir {quoted(shown(self.folder))}")
         if unfinished := sum(run.score is None for run in runs):
             raise Error(
                 f"{unfinished} of {len(runs)} jobs did not finish. To try them again: {resume_command(self.folder)}"

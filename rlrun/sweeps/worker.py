@@ -1,29 +1,27 @@
 """A sweep's worker process: runs one job or one stack, and tells the parent how it goes."""
 
-import multiprocessing
-import os
-import signal
-import threading
-import time
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
+import torch
+
+from rlrun.config.hydra.app import origin_of, run_in_sweep
 from rlrun.engine.steps import StackFailed
 from rlrun.errors import Interrupted, describe
-from rlrun.job import Job, run_jobs
 from rlrun.runs.display import Status
-
-SAVING_SECONDS = 120
+from rlrun.runs.folder import SUMMARY, read_json, remembering_user_folder
+from rlrun.training.job import run_jobs
+from rlrun.training.opening import Job
 
 
 class Messenger:
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, pipe: Any) -> None:
+        self.pipe = pipe
 
     def send(self, *message: object) -> None:
         with suppress(OSError):  # the parent is gone, and this process will follow once it has saved
-            self.connection.send(message)
+            self.pipe.send(message)
 
     def say(self, text: str, routine: bool = False) -> None:
         if not routine:
@@ -33,24 +31,27 @@ class Messenger:
         self.send("show", folder, status)
 
     def ended(self, job: Job, error: BaseException | None) -> None:
+        if isinstance(error, Interrupted) and error.__cause__:  # it hung, and says where
+            self.say(str(error))
         self.send("stopped" if isinstance(error, Interrupted) else "ended", job.folder, error and describe(error))
 
 
-def work(folders: list[Path], overrides: list[str], connection: Connection) -> None:
-    os.setsid()  # Ctrl-C then reaches only the parent, which passes it on once
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    messenger = Messenger(connection)
+def work(pipe: Any, folders: list[Path], gpu: int | None, composed: Any) -> None:
+    messenger = Messenger(pipe)
+
+    def task(_: Any) -> float:
+        (error,) = run_jobs([Job(folders[0], origin=origin_of(composed.hydra))], messenger, messenger.ended)
+        if error:
+            raise error
+        return float(read_json(folders[0] / SUMMARY)["eval_return"])
+
+    if gpu is not None:
+        torch.cuda.set_device(gpu)
     try:
-        run_jobs([Job(folder, overrides=overrides) for folder in folders], messenger, messenger.ended)
+        with remembering_user_folder():
+            if composed:
+                run_in_sweep(composed, task)
+            else:
+                run_jobs([Job(folder) for folder in folders], messenger, messenger.ended)
     except StackFailed as error:
         messenger.say(f"A stack could not go on: {error}")
-
-
-def _follow_parent() -> None:
-    """Leave no orphan, even if the parent is killed."""
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(SAVING_SECONDS)
-    os.killpg(0, signal.SIGKILL)

@@ -15,9 +15,9 @@ from hydra.errors import ConfigCompositionException, MissingConfigException, Ove
 from hydra.types import RunMode
 from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
 
-from rlrun.config.check import flag
-from rlrun.config.keys import OPEN, flatten
-from rlrun.config.sources import CONF, Repository, family
+from rlrun.config.hydra.presets import Presets
+from rlrun.config.hydra.sources import Repository
+from rlrun.config.keys import CONF, OPEN, PARTS, flatten, key_of
 from rlrun.errors import ConfigError, suggest
 
 
@@ -32,7 +32,8 @@ class Loader(ConfigLoaderImpl):
         self.repository = Repository(path)
         self.config_dirs = [str(Path(folder).resolve()) for folder in config_dirs]
         self.stamp = f"{time.strftime('%m%d-%H%M%S')}_{secrets.token_hex(2)}"
-        self.presets: dict[tuple[str, ...], str | None] = {}
+        self.presets = Presets(self.repository)
+        self.guesses: dict[tuple[str, ...], str | None] = {}
 
     def load_configuration(
         self,
@@ -44,7 +45,8 @@ class Loader(ConfigLoaderImpl):
     ) -> DictConfig:
         # To Hydra `tuned` is a folder of presets, and to users a flag: the flag is handled here.
         flags = [text for text in overrides if key_of(text) == "tuned"]
-        rest = [self._respell(text) for text in overrides if text not in flags]
+        with_arguments = {key for key in PARTS for text in overrides if key_of(text).startswith(f"{key}.")}
+        rest = [self._respell(text, with_arguments) for text in overrides if text not in flags]
 
         def compose(preset: str | None) -> DictConfig:
             choice = [f"tuned='{preset}'"] if preset else []
@@ -56,8 +58,8 @@ class Loader(ConfigLoaderImpl):
 
         # Which preset applies is known only from the composed config. Guessing it usually saves composing twice.
         deciding = tuple(text for text in overrides if key_of(text) in ("algo", "env", "env.id", "tuned", "experiment"))
-        cfg = compose(guess := self.presets.get(deciding))
-        preset = self.presets[deciding] = self._preset_for(cfg)
+        cfg = compose(guess := self.guesses.get(deciding))
+        preset = self.guesses[deciding] = self._preset_for(cfg)
         if preset != guess:
             cfg = compose(preset)
         self._annotate(cfg, preset, run_mode)
@@ -74,8 +76,10 @@ class Loader(ConfigLoaderImpl):
         cfg.hydra.mode = RunMode.MULTIRUN
         return cfg
 
-    def _respell(self, text: str) -> str:
+    def _respell(self, text: str, with_arguments: set[str]) -> str:
         key, (left, equals, value) = key_of(text), text.partition("=")
+        if not equals and key in ("time_limit", "stop_at_return", "init_from"):
+            return f"{key}=null"  # Hydra cannot delete a key that is null
         if not equals or left.startswith("~"):
             return text
         if key == "algo":
@@ -83,15 +87,22 @@ class Loader(ConfigLoaderImpl):
             return "algo=" + re.sub(r"[\w.-]+", lambda word: names.get(word[0].lower(), word[0]), value)
         if key in ("env", "experiment", "search"):
             return f"{key}={value}"
+        if key in with_arguments and not value.startswith("{"):
+            return f"{key}={{_target_:{value}}}"  # so that its arguments have a place
         return f"++{key}={value}" if key.startswith(OPEN) else text
 
     def _compose(self, config_name: str | None, overrides: list[str], *options: Any) -> DictConfig:
         try:
             return super().load_configuration(config_name, overrides, *options)
         except OverrideParseException as error:
-            raise ConfigError(
-                f"Cannot read {error.override[:200]}: write key=value, and quote odd characters."
-            ) from None
+            text = error.override.removeprefix("++")[:200]
+            as_list = re.fullmatch(r"(.*=)\((.*)\)", text)
+            hint = (
+                f"write a list as {as_list[1]}[{as_list[2]}]"
+                if as_list
+                else "write key=value, and quote odd characters"
+            )
+            raise ConfigError(f"Cannot read {text}: {hint}.") from None
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             names = self.repository.get_group_options(group)
@@ -104,8 +115,7 @@ class Loader(ConfigLoaderImpl):
             groups = [text for text in overrides if key_of(text) in self.list_groups("")]
             known = flatten(OmegaConf.to_container(super().load_configuration(config_name, groups, *options)))  # type: ignore[arg-type]
             keys = [key for key in known if key.startswith("hydra.") == match[1].startswith("hydra.")]
-            ending = [key for key in keys if key.endswith(f".{match[1]}")]
-            hint = suggest(match[1], ending or [*keys, "algo", "env"])
+            hint = suggest(match[1], [*keys, "algo", "env"])
             raise ConfigError(f"{match[1]} is not a key of this config.{hint} See them all with --cfg job.") from None
 
     def _preset_for(self, cfg: DictConfig) -> str | None:
@@ -113,17 +123,7 @@ class Loader(ConfigLoaderImpl):
         env_id = peek(cfg, "env.id")
         if "tuned" not in choices or not choices.get("algo") or not env_id or not _tuned(cfg.get("tuned")):
             return None
-        names = {name.lower(): name for name in self.repository.get_group_options(f"tuned/{choices.algo}")}
-        name = names.get(family(str(env_id)).lower())
-        return name and f"{choices.algo}/{name}"
-
-    def _values(self, preset: str) -> dict[str, Any]:
-        """What a preset sets, with the presets that it builds on."""
-        loaded: Any = self.repository.load_config(f"tuned/{preset}")
-        values: dict[str, Any] = {}
-        for default in loaded.defaults_list:
-            values |= {} if default.is_self() else self._values(default.path)
-        return values | flatten(OmegaConf.to_container(loaded.config))  # type: ignore[arg-type]
+        return self.presets.find(choices.algo, str(env_id))
 
     def _annotate(self, cfg: DictConfig, preset: str | None, run_mode: RunMode) -> None:
         if not all(OmegaConf.is_dict(cfg.get(section)) for section in ("algo", "env")):
@@ -131,9 +131,9 @@ class Loader(ConfigLoaderImpl):
         with open_dict(cfg):
             cfg.algo.name = cfg.hydra.runtime.choices.get("algo") or cfg.algo.get("name", "custom")
             if preset:
-                values = self._values(preset)
+                values = self.presets.values(f"tuned/{preset}")
                 kept = [f"{key}={value}".replace(" ", "") for key, value in values.items() if peek(cfg, key) == value]
-                cfg.preset = f"{preset}: {' '.join(kept) or 'all overridden'}"
+                cfg.preset = f"{self.presets.origins.get(preset, preset)}: {' '.join(kept) or 'all overridden'}"
         if cfg.hydra.job.name == "rlrun":
             env_id = str(peek(cfg, "env.id")).rpartition(":")[2]
             what = "sweep" if run_mode == RunMode.MULTIRUN else safe_name(f"{cfg.algo.name}_{env_id}")
@@ -152,10 +152,6 @@ def typed(overrides: ListConfig) -> list[str]:
     return [str(text) for text in OmegaConf.to_container(overrides) or ()]
 
 
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
-
-
 def safe_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.=+-]+", "-", text).strip(".-")[:48]
 
@@ -168,7 +164,8 @@ def _short(value: str) -> str:
 
 
 def _tuned(value: Any) -> bool:
-    try:
-        return flag(value)
-    except ValueError:
-        raise ConfigError(f"tuned={value} must be true or false.") from None
+    if isinstance(value, bool):
+        return value
+    from rlrun.config.rules import apply_rule, flag  # late: --help need not wait for pydantic
+
+    return apply_rule("tuned", flag, value)

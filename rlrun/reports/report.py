@@ -13,17 +13,20 @@ from matplotlib.ticker import EngFormatter
 from rich import box
 from rich.table import Table
 
+from rlrun.reports.groups import Group, group_runs
+from rlrun.reports.intervals import interval
+from rlrun.reports.results import RunResult
 from rlrun.runs.display import Display
 from rlrun.runs.folder import make_folder, replacing
-from rlrun.sweeps.results import Group, RunResult, group_runs, interval
+from rlrun.system.console import figure as digits
 
 COLOURED = 10  # settings per environment; the rest are grey
-HEADINGS = ["rank", "environment", "setting", "seeds", "final return", "95% interval", "not counted"]
+HEADINGS = ["rank", "environment", "setting", "preset", "steps", "seeds", "final return", "95% interval", "not counted"]
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; color: #222 }
 img { max-width: 100% } table { border-collapse: collapse } p { color: #555 }
 th, td { padding: .3em .8em; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere }
-th, .ranking td:not(:nth-child(3)) { white-space: nowrap } .ranking :is(td, th):nth-child(n+4) { text-align: right }
+th, .ranking td:not(:nth-child(3)) { white-space: nowrap } .ranking :is(td, th):nth-child(n+5) { text-align: right }
 """
 
 
@@ -34,10 +37,10 @@ def write_report(runs: list[RunResult], folder: Path) -> Path:
 <html lang="en"><meta charset="utf-8"><title>rlrun report</title><style>{STYLE}</style>
 <h1>{len(runs)} runs, {len(groups)} settings</h1>
 <img alt="Learning curves" src="data:image/png;base64,{base64.b64encode(picture).decode()}">
-<p>Evaluation returns: the mean over seeds with its 95% bootstrap interval, as far as every seed got.
+<p>Evaluation returns: the mean over seeds with its 95% interval (Student's), as far as every seed got.
 A dashed line has no finished run yet.</p>
 <h2>Ranking</h2>
-<p>By the final policy of finished runs. Intervals from fewer than about five seeds are too narrow.</p>
+<p>By the final policy of finished runs. Each task has a ranking of its own.</p>
 {_html_table(HEADINGS, _ranking(groups), "ranking")}
 {"<h2>Runs to know about</h2>" + _html_table(["run", "state", "steps", "detail"], notes, "") if notes else ""}
 </html>"""
@@ -56,7 +59,7 @@ def print_results(runs: list[RunResult], display: Display) -> None:
     groups = group_runs(runs)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for heading in HEADINGS:
-        table.add_column(heading, overflow="fold", justify="left" if heading in HEADINGS[1:3] else "right")
+        table.add_column(heading, overflow="fold", justify="left" if heading in HEADINGS[1:4] else "right")
     for row in _ranking(groups):
         table.add_row(*row)
     display.console.print(table, soft_wrap=False)
@@ -65,7 +68,7 @@ def print_results(runs: list[RunResult], display: Display) -> None:
 
 
 def plot(groups: list[Group]) -> bytes:
-    envs = list(dict.fromkeys(group.env for group in groups)) or [""]
+    envs = list(dict.fromkeys(group.task for group in groups)) or [""]
     columns = 1 if len(envs) == 1 else 2
     rows = math.ceil(len(envs) / columns)
     figure = Figure(figsize=(11, 5.5 * rows if columns == 1 else 4.4 * rows), layout="constrained")
@@ -75,7 +78,7 @@ def plot(groups: list[Group]) -> bytes:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
         lines, labels = [], []
-        for rank, group in enumerate(group for group in groups if group.env == env):
+        for rank, group in enumerate(group for group in groups if group.task == env):
             steps, returns = group.curves()
             if not len(steps):
                 continue
@@ -96,13 +99,14 @@ def plot(groups: list[Group]) -> bytes:
 
 
 def _ranking(groups: list[Group]) -> list[list[str]]:
-    rows, ranks = [], dict.fromkeys((group.env for group in groups), 0)
+    rows, ranks = [], dict.fromkeys((group.task for group in groups), 0)
     for group in groups:
-        ranks[group.env] += 1
+        ranks[group.task] += 1
         n = len(group.counted)
-        rank, mean = (str(ranks[group.env]), f"{group.scores.mean():,.1f}") if n else ("-", "-")
-        spread = "{:,.1f} to {:,.1f}".format(*interval(group.scores)) if n > 1 else "-"
-        rows.append([rank, group.env, group.label, str(n), mean, spread, str(len(group.runs) - n or "")])
+        rank, mean = (str(ranks[group.task]), digits(group.scores.mean())) if n else ("-", "-")
+        spread = " to ".join(map(digits, interval(group.scores))) if n > 1 else "-"
+        about = [group.task, group.label, group.preset, f"{group.runs[0].settings['steps']:,}"]
+        rows.append([rank, *about, str(n), mean, spread, str(len(group.runs) - n or "")])
     return rows
 
 
@@ -125,15 +129,24 @@ def _html_table(headings: list[str], rows: list[list[str]], style: str) -> str:
 
 
 def _csv(groups: list[Group]) -> str:
-    keys = list(dict.fromkeys(key for group in groups for key in group.differences if key != "algo.name"))
+    keys = list(
+        dict.fromkeys(key for group in groups for key in group.differences if key not in ("algo.name", "steps"))
+    )
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_inert, ["env", "algo", *keys, "seeds", "mean", "std", "low", "high", "not_counted"]))
+    writer.writerow(
+        map(_inert, ["env", "algo", *keys, "preset", "steps", "seeds", "mean", "std", "low", "high", "not_counted"])
+    )
     for group in groups:
-        scores, settings = group.scores, group.runs[0].settings
+        scores, settings = group.scores, group.runs[0].settings | group.differences
         spread = [scores.std(ddof=1), *interval(scores)] if len(scores) > 1 else [None] * 3
         numbers = [len(scores), scores.mean() if len(scores) else None, *spread, len(group.runs) - len(scores)]
-        writer.writerow(map(_inert, [group.env, settings["algo.name"], *map(settings.get, keys), *numbers]))
+        writer.writerow(
+            map(
+                _inert,
+                [group.env, settings["algo.name"], *map(settings.get, keys), group.preset, settings["steps"], *numbers],
+            )
+        )
     return text.getvalue()
 
 

@@ -12,10 +12,9 @@ from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
+from rlrun.config.keys import CONF
 from rlrun.errors import ConfigError
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout
 MAX_BYTES = 1 << 20
 
 
@@ -61,6 +60,21 @@ class AnyEnv(Files):
         return ConfigResult(self.provider, f"file://{self.path}", config, {"package": None})
 
 
+class Inherited(Files):
+    """Presets that the loader has made, for algorithms that build on another."""
+
+    def __init__(self) -> None:
+        super().__init__("rlrun", str(CONF))
+        self.presets: dict[str, dict[str, Any]] = {}
+
+    def is_config(self, config_path: str) -> bool:
+        return config_path.removesuffix(".yaml") in self.presets
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        config = OmegaConf.create(self.presets[config_path.removesuffix(".yaml")])
+        return ConfigResult(self.provider, f"file://{self.path}", config, {"package": "_global_"})
+
+
 class Repository(ConfigRepository):
     def __deepcopy__(self, memo: Any) -> "Repository":
         return copy.copy(self)  # Hydra copies it for every job, though sources never change
@@ -68,4 +82,5 @@ class Repository(ConfigRepository):
     def initialize_sources(self, config_search_path: Any) -> None:
         super().initialize_sources(config_search_path)
         self.sources = [Files(s.provider, s.path) if s.scheme() == "file" else s for s in self.sources]
-        self.sources.insert(-1, AnyEnv("rlrun", str(CONF)))  # the last must be Hydra's schemas
+        self.inherited = getattr(self, "inherited", None) or Inherited()
+        self.sources[-1:-1] = AnyEnv("rlrun", str(CONF)), self.inherited  # the last must be Hydra's schemas

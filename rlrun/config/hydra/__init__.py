@@ -1,0 +1,1 @@
+"""All that touches the private parts of Hydra."""

@@ -1,0 +1,125 @@
+"""A run's config: typed, checked and frozen. An algorithm's own settings are checked by its class."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from rlrun.config import rules
+from rlrun.config.keys import flatten, set_key, with_added_keys
+from rlrun.config.rules import Count, Flag, apply_rule, either, flag, number, one_of, text, whole
+from rlrun.errors import ConfigError, nearest, suggest
+
+Auto = Literal["auto"]
+SECTIONS = ("algo", "env", "eval", "checkpoint")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    def __getitem__(self, key: str) -> Any:
+        return self.model_extra[key] if key in (self.model_extra or ()) else getattr(self, key)  # type: ignore[index]
+
+    def plain(self) -> dict[str, Any]:
+        """A copy, as nested dicts."""
+        return _plain(self)
+
+    def changed(self, values: dict[str, Any]) -> Self:
+        """A checked copy with other values under some dotted keys."""
+        plain = self.plain()
+        for key, value in values.items():
+            set_key(plain, key, value)
+        return apply_rule("", self.model_validate, plain)
+
+
+class AlgoConfig(Section):
+    name: Annotated[str, text]
+
+    @property
+    def target(self) -> str:
+        return self["_target_"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.plain().items() if key not in ("_target_", "name")}
+
+
+class EnvConfig(Section):
+    id: Annotated[str, text]
+    kwargs: Annotated[dict[str, Any], rules.mapping("a map such as {g: 9.8}")]
+    wrappers: Annotated[list[Any], rules.parts]
+    max_episode_steps: Annotated[int | None, either(None, whole(1))]
+    independent: Annotated[bool | Auto, either("auto", flag)]
+    pixels: Flag
+    image_size: Annotated[int, whole(8, 1024)]
+    frame_stack: Annotated[int, whole(1, 64)]
+    action_repeat: Annotated[int, whole(1, 1000)]
+
+
+class EvalConfig(Section):
+    every: Annotated[int, either("auto", whole(0))]  # `check` resolves auto
+    episodes: Annotated[int, whole(1, 100_000)]
+    video_every: Annotated[int, whole(0)]
+
+
+class CheckpointConfig(Section):
+    every: Annotated[int, either("auto", whole(0))]
+
+
+class Config(Section):
+    seed: Annotated[int, whole(0, 2**53 - 1)]
+    steps: Count
+    stop_at_return: Annotated[float | None, either(None, number())]
+    time_limit: Annotated[float | None, either(None, rules.duration)]
+    init_from: Annotated[str | None, either(None, text)]
+    callbacks: Annotated[list[Any], rules.parts]
+    tuned: Flag
+    preset: Annotated[str | None, either(None, text)]
+    device: Annotated[str, rules.device]
+    precision: Annotated[str, one_of("auto", "fp32", "bf16")]
+    bf16_safe: Flag
+    compile: Annotated[bool | Auto, either("auto", flag)]
+    threads: Annotated[int | Auto, either("auto", whole(1, 1024))]
+    log_every: Count
+    env: EnvConfig
+    eval: EvalConfig
+    checkpoint: CheckpointConfig
+    algo: AlgoConfig
+
+
+def check(plain: dict[str, Any]) -> Config:
+    for section in SECTIONS:
+        if not isinstance(plain.get(section), dict):
+            hint = f" In a YAML file, choose one with `defaults: [override /{section}: NAME]`."
+            raise ConfigError(
+                f"{section}={plain.get(section)} must be a section of keys.{hint * (section in SECTIONS[:2])}"
+            )
+    apply_rule("algo._target_", text, plain["algo"].get("_target_"))
+    # Leaving out a key that may be null, as with ~time_limit, makes it null.
+    config: Config = apply_rule(
+        "", Config.model_validate, dict.fromkeys(["stop_at_return", "time_limit", "preset"]) | with_added_keys(plain)
+    )
+    _refuse_typos(config)
+    autos = {
+        "eval.every": max(10_000, config.steps // 20),
+        "checkpoint.every": min(100_000, max(10_000, config.steps // 10)),
+    }
+    given = flatten(config.plain())
+    return config.changed({key: value for key, value in autos.items() if given[key] == "auto"})
+
+
+def _refuse_typos(config: Config) -> None:
+    """A top-level key of the user's own is allowed, for interpolation, unless it looks like one of ours."""
+    known = [f"{name}.{key}" for name in SECTIONS for key in type(config[name]).model_fields] + [*Config.model_fields]
+    for key in [f"{name}.{key}" for name in SECTIONS[1:] for key in config[name].model_extra]:
+        raise ConfigError(f"{key} is not a key of the config.{suggest(key, known)}")
+    for key in config.model_extra or ():
+        if key in config.algo.settings:
+            raise ConfigError(f"{key} is not a key of the config. Did you mean algo.{key}?")
+        if nearest(key, known, cutoff=0.75):
+            raise ConfigError(f"{key} is not a key of the config.{suggest(key, known)}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Section | dict):
+        return {key: _plain(item) for key, item in dict(iter(value) if isinstance(value, Section) else value).items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

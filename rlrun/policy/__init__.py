@@ -1,0 +1,1 @@
+"""A trained policy in use, from Python or as ONNX."""

@@ -1,0 +1,1 @@
+"""Compares runs: groups, tables and pictures. Imports no torch."""

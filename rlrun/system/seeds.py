@@ -1,0 +1,99 @@
+"""Independent random streams from one seed, also for code that draws from the global generators."""
+
+import random
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+PURPOSES = ("weights", "agent", "environments", "evaluation", "globals", "inspection")
+LIBRARIES = ("numpy", "random", "torch")
+
+
+def stream(seed: int, purpose: str) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(PURPOSES.index(purpose),))
+
+
+def number(seed: int, purpose: str) -> int:
+    return int(stream(seed, purpose).generate_state(1)[0])
+
+
+def seed_globals(seed: int, libraries: Collection[str] = LIBRARIES) -> None:
+    if "numpy" in libraries:
+        np.random.seed(seed)
+    if "random" in libraries:
+        random.seed(seed)
+    if "torch" in libraries and (torch := sys.modules.get("torch")):
+        torch.default_generator.manual_seed(seed)
+
+
+def global_states() -> dict[str, Any]:
+    """As plain data, for a checkpoint."""
+    states: dict[str, Any] = {"numpy": np.random.get_state(legacy=False), "random": random.getstate()}
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state().numpy()
+        if torch.cuda.is_initialized():
+            states["cuda"] = torch.cuda.get_rng_state().numpy()
+    return states
+
+
+def set_global_states(states: dict[str, Any]) -> None:
+    if "numpy" in states:
+        np.random.set_state(states["numpy"])
+        random.setstate(states["random"])
+    if "torch" in states:
+        torch = sys.modules["torch"]
+        torch.set_rng_state(torch.from_numpy(states["torch"]))
+        if "cuda" in states and torch.cuda.is_initialized():
+            torch.cuda.set_rng_state(torch.from_numpy(states["cuda"]))
+
+
+@contextmanager
+def globals_kept() -> Iterator[None]:
+    """What is drawn or seeded inside leaves no mark."""
+    generator, before = np.random.get_bit_generator(), global_states()
+    try:
+        yield
+    finally:
+        np.random.set_bit_generator(generator)
+        set_global_states(before)
+
+
+@contextmanager
+def globals_lent() -> Iterator[None]:
+    """Quicker, where whoever draws meanwhile has called `seed_anew`."""
+    torch = sys.modules["torch"].default_generator
+    generator, state, tensor = np.random.get_bit_generator(), random.getstate(), torch.get_state()
+    yield
+    np.random.set_bit_generator(generator)
+    random.setstate(state)
+    torch.set_state(tensor)
+
+
+def seed_anew(seed: int) -> None:
+    np.random.set_bit_generator(np.random.MT19937(0))
+    seed_globals(seed)
+
+
+class OwnGlobals:
+    """Private stand-ins for the global generators of some libraries, in force within `with`. Quick for NumPy's."""
+
+    def __init__(self, libraries: Collection[str]) -> None:
+        self.numpy = np.random.MT19937(0)
+        self.random = random.getstate() if "random" in libraries else None
+        self.generator = sys.modules["torch"].default_generator if "torch" in libraries else None
+        self.torch = self.generator and self.generator.get_state()
+
+    def swap(self, *_: Any) -> None:
+        self.numpy, own = np.random.get_bit_generator(), self.numpy  # type: ignore[assignment]
+        np.random.set_bit_generator(own)
+        if self.random:
+            self.random, state = random.getstate(), self.random
+            random.setstate(state)
+        if self.generator:
+            self.torch, tensor = self.generator.get_state(), self.torch
+            self.generator.set_state(tensor)
+
+    __enter__ = __exit__ = swap

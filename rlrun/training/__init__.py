@@ -1,0 +1,1 @@
+"""From a config to a trained run: building, the loop, and its callbacks."""

@@ -1,0 +1,183 @@
+"""From a checked config to the agent, environment and callbacks that it describes. All refusals happen here."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from rlrun.agents import Agent, settings
+from rlrun.config.keys import PARTS
+from rlrun.config.overrides import chosen_settings
+from rlrun.config.rules import apply_rule, either, whole
+from rlrun.config.schema import Config
+from rlrun.engine.hardware import Hardware, torch_settings
+from rlrun.engine.machine import Setup, resolve
+from rlrun.envs.ids import resolve_id
+from rlrun.envs.make import EnvFunction, Recipe
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.trial import Findings, examine
+from rlrun.errors import ConfigError
+from rlrun.system import attributes, resources
+from rlrun.system.imports import fingerprints, import_class, is_ours, make_part, short_hash
+from rlrun.system.seeds import globals_kept, number, seed_globals, stream
+from rlrun.training.callback import Callback, overrides
+
+FROM_INSTANCE = "instance:"  # starts the entry of a callback that was given as a Python object
+
+
+@dataclass
+class Parts:
+    config: Config
+    recipe: Recipe
+    found: Findings
+    agent: Agent
+    callbacks: list[Callback]
+    setup: Setup
+    memory: int  # bytes of experience
+    code: dict[str, dict[str, str]]  # fingerprints of the user's: the environment's, and the rest
+    chosen: dict[str, Any]  # settings that are neither as taught nor the preset's
+    notes: list[str]  # for the user, at the start
+
+    @property
+    def open_to_change(self) -> bool:
+        """Whether code other than rlrun's runs beside the agent's."""
+        return bool(self.callbacks or not is_ours(type(self.agent)) or any(_classes_named(self.config)))
+
+
+def algorithm_of(config: Config) -> Any:
+    return import_class(config.algo.target, Agent)
+
+
+def completed(config: Config) -> Config:
+    """With the environment's full id, and the algorithm's settings checked."""
+    own = {"_target_": config.algo.target, "name": config.algo.name}
+    algo = own | settings.checked(algorithm_of(config), config.algo.settings)
+    return config.changed({"algo": algo, "env.id": resolve_id(config.env.id)})
+
+
+def build(
+    config: Config,
+    env_function: EnvFunction | None = None,
+    instances: Sequence[Callback] = (),
+    play: bool = True,
+) -> Parts:
+    """Takes none of the memory that training will. Without `play`, no step is made in a user's environment."""
+    config = completed(config)
+    recipe = Recipe(config.env, env_function)
+    found = examine(recipe, config.seed, play, video=bool(config.eval.video_every))
+    try:
+        agent = build_agent(config, found.spaces)
+        if found.why_alone and agent.n_envs > 1:
+            raise ConfigError(
+                f"env={config.env.id} cannot run as {agent.n_envs} instances: {found.why_alone}. "
+                "Use algo.n_envs=1; or if they are independent after all, env.independent=true."
+            )
+        with globals_kept():
+            seed_globals(number(config.seed, "globals"))
+            work, callbacks = agent.workload(config.steps), _callbacks(config, instances)
+        notes = found.notes + found.spaces.observations.flattened_pictures()
+        if work.memory > 0.9 * resources.memory():
+            key = "buffer_size" if "buffer_size" in agent.settings else "rollout_steps"
+            raise ConfigError(
+                f"algo.{key}={agent.settings.get(key)} would take {work.memory / 1e9:,.1f} GB, and this machine has "
+                f"{resources.memory() / 1e9:,.1f} GB. Lower algo.{key}.{''.join(f' {note}.' for note in notes)}"
+            )
+        setup = resolve(config, work, found, Hardware())
+    except BaseException:
+        if found.only_instance:
+            found.only_instance.close()
+        raise
+    chosen = chosen_settings(config, type(agent).__mro__)
+    notes += _idle_notes(config, agent, callbacks, chosen) + [setup.why_cpu] * bool(setup.why_cpu)
+    if found.why_alone:
+        notes.append(f"One instance of the environment both trains and evaluates, as {found.why_alone}")
+    own = [type(x) for x in (*agent.modules(), *callbacks, vars(agent).get("replay"))]
+    code = {"env": fingerprints(found.classes) | _identity(env_function, found), "algo": fingerprints(own)}
+    return Parts(config, recipe, found, agent, callbacks, setup, work.memory, code, chosen, notes)
+
+
+def build_agent(config: Config, spaces: Spaces) -> Agent:
+    # On the CPU and one thread, so that a seed gives the same initial weights on any device.
+    with globals_kept(), torch_settings(threads=1, onednn=False), torch.enable_grad():
+        seed_globals(number(config.seed, "weights"))
+        shapes = spaces.observations.shape, spaces.actions.shape
+        agent: Agent = algorithm_of(config)(*shapes, stream(config.seed, "agent"), **config.algo.settings)
+    return agent
+
+
+def entry_for(callback: Callback) -> str:
+    """How a config lists a callback that was given as an object."""
+    plain = {name: x for name, x in vars(callback).items() if type(x) in attributes.SIMPLE}
+    return f"{FROM_INSTANCE}{type(callback).__name__}({', '.join(f'{name}={x!r:.40}' for name, x in plain.items())})"
+
+
+def _callbacks(config: Config, instances: Sequence[Callback]) -> list[Callback]:
+    given = [x for x in config.callbacks if isinstance(x, str) and x.startswith(FROM_INSTANCE)]
+    names = [entry.removeprefix(FROM_INSTANCE).partition("(")[0] for entry in given]
+    if names != [type(callback).__name__ for callback in instances]:
+        raise ConfigError(
+            f"This run's callbacks from Python are [{', '.join(names)}]. "
+            "Pass the same again, as in rlrun.resume(folder, callbacks=[...])."
+        )
+    callbacks = [make_part("callbacks", x, Callback) for x in config.callbacks if x not in given] + list(instances)
+    for callback in callbacks:
+        name = type(callback).__name__
+        if callback.every != (
+            every := apply_rule(f"{name}.every", either(None, whole(0)), callback.every)
+        ) or isinstance(callback.every, float):
+            callback.every = every
+        if every is None and overrides(callback, "on_interval"):
+            raise ConfigError(f"{name}.on_interval would never be called. In its class, write: every = 1000")
+    return callbacks
+
+
+def _classes_named(config: Config) -> list[Any]:
+    return [part for key in PARTS if (part := config.algo.settings.get(key.removeprefix("algo."))) != "uniform"]
+
+
+def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback], chosen: dict[str, Any]) -> list[str]:
+    idle = {f"algo.{name}": why for name, why in agent.idle_settings().items()}
+    named = {".".join(key.replace(".schedule.", ".").split(".")[:2]) for key in chosen}
+    notes = [f"{key} has no effect: {why}" for key, why in sorted(idle.items()) if key in named]
+    if config.env.image_size != 64 and not config.env.pixels:
+        notes.append("env.image_size has no effect: env.pixels is false")
+    if config.env.frame_stack not in (1, 3) and not agent.obs.image:
+        notes.append(
+            "env.frame_stack has no effect: only images are stacked. For vectors: env.wrappers=[{_target_:FrameStackObservation,stack_size:4}]"
+        )
+    if config.precision == "bf16" and not agent.roundable_layers():
+        notes.append("precision=bf16 has no effect: it rounds only between two hidden layers of rlrun's perceptron")
+    notes += [
+        f"{key} is not a key of rlrun's, so it has no effect unless ${{{key}}} or your code reads it"
+        for key in config.model_extra or ()
+    ]
+    known = vars(Callback)
+    for callback in callbacks:
+        notes += [
+            f"{type(callback).__name__}.{name} is not an event, so rlrun never calls it"
+            for name in dir(callback)
+            if name.startswith("on_") and name not in known
+        ]
+    return notes
+
+
+def _identity(function: Any, found: Findings) -> dict[str, str]:
+    """What tells one env function from another of the same name: its code, and the plain values that it holds."""
+    if function is None:
+        return {}
+    held = [function.args, function.keywords] if isinstance(function, partial) else []
+    function = function.func if isinstance(function, partial) else function
+    if inspect.isfunction(function):
+        variables, code = inspect.getclosurevars(function), function.__code__
+        constants = [x for x in code.co_consts if not inspect.iscode(x)]
+        held += [code.co_names, constants, function.__defaults__, dict(variables.nonlocals) | dict(variables.globals)]
+    return {"the env function": short_hash(repr([_plain(held), [cls.__name__ for cls in found.classes]]))}
+
+
+def _plain(x: Any) -> Any:
+    if isinstance(x, dict):
+        return {key: _plain(value) for key, value in sorted(x.items(), key=repr)}
+    return [_plain(item) for item in x] if isinstance(x, list | tuple) else x if type(x) in attributes.SIMPLE else None
