@@ -15,8 +15,8 @@ import torch
 import torch.nn.functional as F
 from rich.console import Console
 from rich.table import Table
-
 from rlrun.build import build
+
 from rlrun.nn.networks import InnerLinear
 from rlrun.nn.step import map_leaves
 from rlrun.runs import checkpoint

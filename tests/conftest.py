@@ -1,11 +1,48 @@
 import os
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from hypothesis import settings
 
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # tests run side by side, and a spinning thread would hold a core
+# Unoptimised glue around the same kernels compiles in half the time, so the tests keep a cache of their own.
+os.environ["AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL"] = "O0"
+os.environ["RLRUN_CACHE"] = str(Path(__file__).parents[1] / ".compiled_cache")
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """With threads=2, half of the environments go to a worker, however quick they are."""
+    monkeypatch.setattr("rlrun.engine.machine.share_out", lambda n, *_: ([n // 2], 1.0))
+
+
+@pytest.fixture(params=["fork", "spawn"])
+def start_method(request, monkeypatch):
+    """Linux forks. Windows and macOS spawn, and that path is tested here too."""
+    if request.param == "fork" and sys.platform != "linux":
+        pytest.skip("only Linux forks")
+    monkeypatch.setenv("RLRUN_START_METHOD", request.param)
+    return request.param
+
+
+@pytest.fixture
+def traced_only(monkeypatch):
+    """Steps run as their traced graph, which holds the same constants as compiled code, and needs no compiler."""
+    import torch
+
+    from rlrun.engine.lower import lower
+
+    def interpret(graph, inputs, stacked, *_):
+        graph = lower(graph, inputs, stacked) if stacked else graph
+        return torch.no_grad()(lambda: graph(*inputs))
+
+    monkeypatch.setattr("rlrun.engine.lower._cpu_rewrites", dict)
+    monkeypatch.setattr("rlrun.engine.steps.compile_graph", interpret)
+    monkeypatch.setattr("rlrun.engine.hardware.Hardware.compiler_fault", lambda _: "")
 
 
 @pytest.fixture(autouse=True)
@@ -14,3 +51,8 @@ def empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name, module in list(sys.modules.items()):  # the next test may write a file of the same name
+        if str(vars(module).get("__file__") if isinstance(module, ModuleType) else "").startswith(str(tmp_path)):
+            del sys.modules[name]

@@ -2,10 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+import textwrap
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
@@ -19,6 +23,9 @@ from rlrun.training.build import build
 
 ALGORITHMS = sorted(path.stem for path in (CONF / "algo").glob("*.yaml"))
 OFF_POLICY = ["ddpg", "ddpg_2016", "dpg", "td3", "sac", "dqn"]
+WINDOWS = sys.platform == "win32"
+posix = pytest.mark.skipif(WINDOWS, reason="needs POSIX signals or limits")
+compiles = pytest.mark.skipif(WINDOWS, reason="needs a C++ compiler")
 RLRUN = [sys.executable, "-m", "rlrun"]
 
 
@@ -40,6 +47,41 @@ def tiny(name, algo):
 
 def train(*overrides):
     return rlrun.train(overrides=" ".join(overrides).split())
+
+
+class Stop(rlrun.Callback):
+    """Ends a run as a crash would, with no save."""
+
+    def __init__(self, at):
+        self.every = at
+
+    def on_interval(self, run):
+        if not os.environ.get("TINY_MENDED"):
+            raise KeyboardInterrupt
+
+
+def broken_and_resumed(*overrides, at, callbacks=""):
+    """A run that crashes at this step, and one that does not."""
+    common = *overrides, f"callbacks=[{callbacks}{',' * bool(callbacks)}{{_target_:helpers.Stop,at:{at}}}]"
+    folder = Path(tempfile.mkdtemp(dir="."))
+    with pytest.raises(KeyboardInterrupt):
+        train(*common, f"hydra.run.dir={folder.name}")
+    assert 0 < stored(folder)["steps"] < at
+    with mock.patch.dict(os.environ, TINY_MENDED="1"):
+        return rlrun.resume(folder).dir, train(*common).dir
+
+
+def assert_close(a, b, tolerance=2e-5):
+    torch.testing.assert_close(stored(a)["weights"], stored(b)["weights"], atol=tolerance, rtol=1e-2)
+
+
+def jobs(folder="sweep"):
+    return [Path(folder, name) for name in json.loads(Path(folder, "sweep.json").read_text())["jobs"]]
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(textwrap.dedent(text), encoding="utf-8")
 
 
 def compose(*overrides, config_dirs=()):
@@ -92,7 +134,7 @@ def same_weights(a, b):
 def replayed(folder):
     """The transitions in a stored run's replay, oldest first."""
     saved = checkpoint.load(Path(folder, "checkpoint.pt"))
-    agent = build(check(saved["config"])).agent
+    agent = build(check(saved["config"] | {"callbacks": []})).agent
     agent.start()
     agent.restore(to_arrays(saved["state"]["agent"]))
     agent.replay.pick = lambda size, generator: np.arange(size)

@@ -1,17 +1,20 @@
 """What users type, and what they are told."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ALGORITHMS, CONF, cli, compose, parts, same_weights, summary, train
+from helpers import ALGORITHMS, CONF, cli, compose, parts, same_weights, summary, train, write
 
 import rlrun
 from rlrun.agents.settings import checked, declared
 from rlrun.config.rules import Rule
 from rlrun.errors import ConfigError
+from rlrun.main import main
+from rlrun.system.console import quoted
 from rlrun.training.build import algorithm_of
 
 
@@ -31,6 +34,23 @@ def test_the_command_line_says_what_it_does_and_nothing_else():
         "steps_per_second",
     }
     assert {"checkpoint.pt", "best.pt", ".hydra", "rlrun.log"} <= {path.name for path in folder.iterdir()}
+
+
+def test_accents_print_in_an_ascii_locale():
+    write("conf/experiment/mine.yaml", "env: {kwargs: {name: café}}")
+    assert "caf" in cli("--config-dir conf experiment=mine --cfg job", env={"PYTHONIOENCODING": "ascii"})
+
+
+def test_ctrl_c_while_starting_is_quiet(monkeypatch):
+    monkeypatch.setattr("importlib.import_module", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(SystemExit, match="130"):
+        main([])
+
+
+def test_printed_commands_suit_the_shell(monkeypatch):
+    for system, expected in ("linux", "'my runs/a,b'"), ("win32", '"my runs/a,b"'):
+        monkeypatch.setattr(sys, "platform", system)
+        assert quoted("my runs/a,b") == expected
 
 
 def test_warnings_go_to_the_log():
@@ -57,6 +77,8 @@ def test_help_and_mistakes_do_not_wait_for_torch(arguments, code):
         ("steps=1_000_000", "steps=1000000"),
         ("precision=FP32 compile=False tuned=no", "precision=fp32 compile=false tuned=false"),
         ("+env.kwargs.g=1", "env.kwargs={g:1}"),
+        ("~time_limit", ""),
+        ("algo.actor_net=a.B algo.actor_net.c=1", "algo.actor_net={_target_:a.B,c:1}"),
         ("time_limit=1:30:00", "time_limit=90m"),
     ],
 )
@@ -74,6 +96,10 @@ def test_spellings(typed, clean):
         ("algo.gama=0.9", "algo.gama.*algo.gamma"),
         ("+algo.gama=0.9", "algo.gama.*gamma"),
         ("gamma=0.9", "Did you mean algo.gamma"),
+        ("algo=ppo algo.lr=1", "algo.actor_lr or algo.critic_lr"),
+        ("algo=ppo +algo.learning_rate=1", "algo.critic_lr or algo.actor_lr"),
+        ("env.kwargs.range=(1,2)", r"read env.kwargs.range=\(1,2\): write a list as env.kwargs.range=\[1,2\]"),
+        ("+init_frm=x", "Did you mean init_from"),
         ("+stesp=5", "stesp.*steps"),
         ("algo.gamma=2", "algo.gamma=2 must be a number from 0 up to 1"),
         ("algo.actor_lr=nan", "algo.actor_lr=nan"),

@@ -1,17 +1,23 @@
 """The fast path gives eager's results."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from helpers import cli, parts, same_weights, small, stored, summary, tiny, train
+from helpers import assert_close, cli, compiles, compose, parts, same_weights, small, stored, summary, tiny, train
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import rlrun
-from rlrun.system import resources
+from rlrun.engine import hardware
 from rlrun.engine.compile import compile_graph
+from rlrun.engine.hardware import Hardware, torch_settings
 from rlrun.engine.lower import tanh
-from rlrun.engine.hardware import torch_settings
 from rlrun.errors import ConfigError, Interrupted
+from rlrun.runs.display import Display
+from rlrun.system import resources
+from rlrun.training.job import run_jobs
+from rlrun.training.opening import Job
 
 WALKING = "algo.layer_norm=true algo.expectile=0.2 algo.pre_tanh_penalty=1 algo.n_step=3 algo.target_noise=0.2"
 CASES = {
@@ -25,14 +31,12 @@ CASES = {
 }
 
 
-def assert_close(a, b, tolerance):
-    torch.testing.assert_close(stored(a)["weights"], stored(b)["weights"], atol=tolerance, rtol=1e-2)
-
-
+@compiles
 @pytest.mark.parametrize("algo", CASES)
 def test_compiled_matches_eager_and_resumes_exactly(algo):
     common = CASES[algo], "steps=110 threads=1"
     eager, compiled = train(*common, "compile=false"), train(*common, "compile=true")
+    assert "eagerly" not in (compiled.dir / "rlrun.log").read_text()
     assert compiled.summary["compile"] and compiled.summary["updates"] > 1
     assert_close(eager.dir, compiled.dir, 2e-5)
     with pytest.raises(Interrupted):
@@ -41,6 +45,17 @@ def test_compiled_matches_eager_and_resumes_exactly(algo):
     assert same_weights(compiled.dir, "broken")
 
 
+@pytest.mark.parametrize("algo", ["td3", "sac", "dqn", "a2c", "trpo"])
+def test_every_other_algorithm_stacks(algo, traced_only):
+    configs = [
+        compose(tiny("Walk", algo), f"steps=100 compile=true seed={i} algo.critic_lr={i + 1}e-3") for i in (0, 1)
+    ]
+    assert run_jobs([Job(Path(str(config.seed)), config) for config in configs], Display()) == [None, None]
+    assert summary("1")["stacked"] == 2 and "eagerly" not in Path("0/rlrun.log").read_text()
+    assert_close("1", train(tiny("Walk", algo), "steps=100 seed=1 algo.critic_lr=2e-3").dir, 1e-4)
+
+
+@compiles
 @pytest.mark.parametrize("algo", ["ddpg", "ppo"])
 def test_a_stack_equals_its_runs_made_separately(algo, capsys):
     common = f"{CASES[algo]} steps=110 compile=true"
@@ -56,6 +71,7 @@ def test_a_stack_equals_its_runs_made_separately(algo, capsys):
     assert_close(rlrun.resume(member, ["steps=160"]).dir, rlrun.resume(alone.dir, ["steps=160"]).dir, 2e-5)
 
 
+@compiles
 def test_a_diverging_member_harms_no_other():
     common = f"{CASES['ddpg']} steps=110 compile=true"
     output = cli(f"-m {common} algo.critic_lr=1e30,1e-3 seed=0,1 hydra.launcher.cores=1 hydra.sweep.dir=sweep", code=1)
@@ -63,6 +79,7 @@ def test_a_diverging_member_harms_no_other():
     assert_close("sweep/3_critic_lr=0.001,seed=1", train(common, "algo.critic_lr=1e-3 seed=1").dir, 2e-5)
 
 
+@compiles
 def test_bf16_rounds_a_little_and_only_inside():
     common = "algo=ddpg env=tiny:Walk algo.hidden=[64,64] algo.warmup_steps=50 steps=55 eval.episodes=1"
     exact, eager = train(common, "precision=fp32"), train(common, "precision=bf16")
@@ -72,12 +89,19 @@ def test_bf16_rounds_a_little_and_only_inside():
     assert all(x.dtype == torch.float32 for x in stored(eager.dir)["weights"].values())
 
 
-def test_the_faster_products_keep_all_of_fp32():
-    a, b = torch.randn(2, 256, 256, generator=torch.Generator().manual_seed(0))
+@pytest.mark.parametrize("rounds", [False, True])
+def test_onednn_is_used_only_where_it_keeps_all_of_fp32(monkeypatch, rounds):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD", "avx512_bf16": True})
+    monkeypatch.setattr(hardware, "_onednn_is_exact_and_faster", hardware._onednn_is_exact_and_faster.__wrapped__)
+    monkeypatch.setattr(
+        torch.Tensor, "__matmul__", lambda a, b: (a.bfloat16() if rounds else a).double().mm(b.double()).float()
+    )
     with torch_settings(threads=1, onednn=True):
-        assert ((a @ b) - a.double() @ b.double()).abs().max() < 2e-4  # bf16 would be off by 0.1
+        assert hardware.uses_onednn() != rounds
+    assert not hardware.uses_onednn()
 
 
+@compiles
 @pytest.mark.parametrize("stack", [(), (3,)])
 def test_tiled_products_are_exact_for_any_layout_and_size(stack, monkeypatch):
     def products(x, w, odd):
@@ -98,6 +122,7 @@ def test_the_compiled_tanh_is_accurate():
     assert (tanh(x) - x.double().tanh()).abs().max() < 5e-7 and tanh(torch.tensor([np.nan])).isnan()
 
 
+@compiles
 def test_short_runs_and_machines_with_no_compiler_run_eagerly(monkeypatch):
     assert "too short" in parts("algo=ddpg env=Hopper steps=2000").setup.why_eager
     assert parts("algo=ddpg env=Hopper").setup.compile
@@ -107,12 +132,18 @@ def test_short_runs_and_machines_with_no_compiler_run_eagerly(monkeypatch):
         parts("compile=true")
 
 
-def test_device(monkeypatch):
+def test_auto_takes_a_gpu_only_for_large_work_and_after_a_trial(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     with pytest.raises(ConfigError, match="device=cuda: torch finds no cuda"):
         parts("device=cuda")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert parts("algo=ddpg env=Hopper").setup.device == "cuda"
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    if not torch.cuda.is_available():  # so it stands for one that torch has no kernels for
+        refused = parts("algo=ddpg env=Hopper")
+        assert refused.setup.device == "cpu" and refused.notes[0].startswith("The GPU is not used")
+    monkeypatch.setattr(Hardware, "gpu_fault", lambda _: "")
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    setup = parts("algo=ddpg env=Hopper").setup
+    assert setup.device == "cuda" and setup.compile and not setup.onednn
     assert parts("algo=ddpg env=Pendulum").setup.device == parts("algo=ppo env=Hopper").setup.device == "cpu"
 
 

@@ -17,7 +17,6 @@ from rlrun.experience.rollout import Rollout
 from rlrun.nn.encoder import Moments, random_shift
 from rlrun.nn.random import Random
 
-
 CONFIG = compose().env
 
 

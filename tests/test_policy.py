@@ -8,7 +8,6 @@ from pathlib import Path
 import gymnasium as gym
 import imageio.v2 as imageio
 import numpy as np
-import onnxruntime
 import pytest
 import tiny as environments
 from helpers import ALGORITHMS, cli, curve, events, replayed, same_weights, small, stored, tiny, train
@@ -21,9 +20,11 @@ from rlrun.system.seeds import stream
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_a_reloaded_policy_scores_what_was_logged(algo):
+def test_a_reloaded_policy_scores_what_was_logged(algo, capsys):
     run = train(tiny("Walk", algo), "steps=400 eval.every=50 algo.normalize_obs=true")
-    result = json.loads(cli(f"eval {run.dir} --best --json"))
+    capsys.readouterr()
+    main(["eval", str(run.dir), "--best", "--json"])
+    result = json.loads(capsys.readouterr().out)
     assert result["mean"] == max(score for _, score in run.summary["evaluations"]) == np.mean(result["returns"])
     assert stored(run.dir)["weights"]["normalizer.mean"] != 0
 
@@ -57,7 +58,17 @@ def test_a_loaded_policy_acts_as_in_evaluation_with_frames_and_repeats(repeat):
         assert total == pytest.approx(run.eval_return, rel=1e-7)
 
 
+@pytest.mark.parametrize("algo", ["ppo", "ddpg", "sac", "dqn"])
+def test_predict_samples_if_asked(algo):
+    policy, same = rlrun.load(train(tiny("Walk", algo), "steps=1").dir), np.ones((300, 1))
+    assert (
+        len(np.unique(policy.predict(same)[0].round(5))) == 1
+        and policy.predict(same, deterministic=False)[0].std() > 0.05
+    )
+
+
 def test_stable_baselines_can_drive_a_policy():
+    pytest.importorskip("stable_baselines3")
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -77,6 +88,7 @@ def test_stable_baselines_can_drive_a_policy():
     ],
 )
 def test_onnx_takes_raw_observations_and_gives_ready_actions(algo, observes, acts):
+    onnxruntime = pytest.importorskip("onnxruntime")
     run = train(
         small(algo),
         f"env=tiny:AnySpace env.kwargs={{observes:{observes},acts:{acts}}} algo.normalize_obs=true steps=120",

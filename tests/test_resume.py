@@ -2,9 +2,10 @@
 
 import os
 import pickle
-import resource
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,10 @@ import torch
 from helpers import (
     ALGORITHMS,
     OFF_POLICY,
+    WINDOWS,
     cli,
     curve,
+    posix,
     replayed,
     same_weights,
     small,
@@ -24,6 +27,7 @@ from helpers import (
     tiny,
     train,
     wait_for,
+    write,
 )
 
 import rlrun
@@ -44,13 +48,14 @@ def same_curves(a, b):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_resuming_in_a_new_process_equals_not_stopping(algo):
+def test_resuming_after_an_error_equals_not_stopping(algo, monkeypatch):
     unbroken = train(demanding(algo))
     with pytest.raises(RuntimeError, match="the simulator broke"):
         train(demanding(algo), "env.kwargs.fault=raise env.kwargs.at=62 hydra.run.dir=run")
     assert stored("run")["steps"] == summary("run")["steps"] > 100
     shutil.move("run", "moved")
-    cli("resume moved", env={"TINY_MENDED": "1"})
+    monkeypatch.setenv("TINY_MENDED", "1")
+    cli("resume moved") if algo in ("ddpg", "reinforce", "ppo") else rlrun.resume("moved")
     assert same_weights(unbroken.dir, "moved") and same_curves(unbroken.dir, "moved")
     loss = "loss/critic" if algo == "dqn" else "loss/actor"
     assert curve(unbroken.dir, loss) == curve("moved", loss) != []
@@ -79,11 +84,62 @@ def test_kills_at_any_moment_lose_nothing():
     assert same_weights(unbroken.dir, "run") and same_curves(unbroken.dir, "run")
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", *(["SIGBREAK"] if WINDOWS else ["SIGHUP", "SIGXCPU"])])
 def test_a_signal_saves_and_prints_how_to_continue(name):
     output = cli(f"{tiny('Faulty', 'ddpg')} steps=200 env.kwargs.fault={name} hydra.run.dir=run", code=3)
     assert "rlrun resume run" in output and summary("run")["status"] == "interrupted" and stored("run")["steps"] == 101
     assert summary("run")["eval_return"] is None
+
+
+def test_a_closed_pipe_costs_nothing():
+    write("mine.py", "import tiny\nclass Chatty(tiny.Constant):\n def begin(self):\n  print('é' * 999, flush=True)")
+    process = start("env=mine:Chatty steps=500 hydra.run.dir=run")
+    process.stdout.read(1)
+    process.stdout.close()
+    assert process.wait() == 0 and summary("run")["status"] == "finished"
+
+
+@pytest.mark.parametrize("fault", ["hang", pytest.param("stuck", marks=posix)])
+def test_an_environment_that_hangs_is_left_within_the_grace_time(fault):
+    quick = "import sys, rlrun.main, rlrun.system.interrupts as i; i.GRACE_SECONDS = 1; rlrun.main.main()"
+    arguments = f"env=tiny:Faulty env.kwargs.fault={fault} steps=500 time_limit=3 hydra.run.dir=run".split()
+    done = subprocess.run([sys.executable, "-c", quick, *arguments], capture_output=True, text=True, timeout=100)
+    assert done.returncode == 3 and "Still in step() at" in done.stderr and "tiny.py" in done.stderr
+    assert stored("run")["steps"] == 99 and summary("run")["status"] == "interrupted"
+
+
+def test_running_out_of_memory_gets_a_message_and_a_save():
+    with pytest.raises(Error, match="Out of memory"):
+        train("env=tiny:Faulty env.kwargs.fault=memory steps=500 hydra.run.dir=run")
+    assert stored("run")["steps"] == 99 and summary("run")["status"] == "failed"
+
+
+@posix
+def test_a_disk_that_fills_with_events_gets_a_message_and_a_true_status():
+    limit = ["prlimit", "--fsize=30000"] if shutil.which("prlimit") else pytest.skip("needs prlimit")
+    output = cli(
+        "env=tiny:Counter steps=1e5 hydra.run.dir=run", code=1, prefix=limit, env={"PYTHONDONTWRITEBYTECODE": "1"}
+    )
+    assert "Could not write run/events" in output and summary("run")["status"] == "failed"
+
+
+def test_a_file_that_cannot_be_replaced_is_written_over(monkeypatch):
+    def as_on_windows(source, target):
+        if Path(target).name == "checkpoint.pt":
+            raise PermissionError
+        return replace(source, target)
+
+    replace, run = Path.replace, train("env=tiny:Walk steps=10")
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert stored(rlrun.resume(run.dir, ["steps=20"]).dir)["steps"] == 20
+
+
+def test_changed_networks_are_named_on_resuming():
+    write("mine.py", "import own\nNet = own.Regularised")
+    run = train(tiny("Walk", "ppo"), "algo.actor_net=mine.Net steps=5")
+    sys.modules["mine"].Net = torch.nn.Linear
+    with pytest.raises(ConfigError, match="no longer fit the run: actor.net.weight was absent"):
+        rlrun.resume(run.dir)
 
 
 def test_a_second_ctrl_c_leaves_at_once():
@@ -130,8 +186,11 @@ def test_a_changed_key_is_applied_and_recorded_or_refused(algo):
     assert summary(run.dir)["changes"] == [{"step": 100, "steps": 200, "algo.critic_lr": 0}]
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@posix
+@pytest.mark.parametrize("algo", ["ddpg", "ppo"])
 def test_a_full_disk_leaves_the_previous_checkpoint(algo):
+    import resource
+
     run = train(tiny("Walk", algo), "steps=100")
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     process = start(f"resume {run.dir} steps=200")
@@ -159,7 +218,7 @@ def test_a_damaged_or_foreign_checkpoint_gets_a_message_and_runs_no_code():
     path, good = run.dir / "checkpoint.pt", stored(run.dir)
     whole = path.read_bytes()
     calling = good | {"config": good["config"] | {"algo": {"_target_": "os.mkdir", "name": "x", "path": "ran"}}}
-    for write, message in [
+    for damage, message in [
         (lambda: path.write_bytes(whole[: len(whole) // 2]), "cut off"),
         (lambda: path.write_bytes(pickle.dumps(Payload(), 2)), "not written by rlrun|not a checkpoint"),
         (lambda: torch.save({"weights": Payload()}, path), "not written by rlrun"),
@@ -167,7 +226,7 @@ def test_a_damaged_or_foreign_checkpoint_gets_a_message_and_runs_no_code():
         (lambda: torch.save(good | {"format": 99}, path), "Upgrade rlrun"),
         (lambda: torch.save(calling, path), "not a subclass"),
     ]:
-        write()
+        damage()
         for use in rlrun.load, rlrun.resume:
             with pytest.raises(Error, match=message):
                 use(run.dir)

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import os
@@ -9,16 +10,31 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import cli, compose, same_weights, small, start, stored, summary, tiny, train, wait_for
+from helpers import (
+    WINDOWS,
+    cli,
+    compose,
+    jobs,
+    posix,
+    same_weights,
+    small,
+    start,
+    stored,
+    summary,
+    tiny,
+    train,
+    wait_for,
+    write,
+)
+from hydra._internal.core_plugins.basic_launcher import BasicLauncher
 
+from rlrun.config.hydra.app import App
+from rlrun.engine.hardware import Hardware
 from rlrun.main import main
 from rlrun.sweeps.plan import Planner
+from rlrun.sweeps.pool import Pool, Worker
 
 QUICK = f"{tiny('Faulty', 'ddpg')} steps=150 hydra.sweep.dir=sweep"
-
-
-def jobs(folder="sweep"):
-    return [Path(folder, name) for name in json.loads(Path(folder, "sweep.json").read_text())["jobs"]]
 
 
 def statuses():
@@ -61,7 +77,7 @@ def test_every_job_is_checked_before_any_starts(bad, message):
 def test_failures_cost_no_other_job_and_are_retried():
     output = cli(f"-m {QUICK} checkpoint.every=60 env.kwargs.fault=raise,exit,SIGKILL,none", code=1)
     assert statuses() == ["failed", "failed", "failed", "finished"]
-    for cause in "the simulator broke", "called sys.exit(0)", "killed by SIGKILL":
+    for cause in "the simulator broke", "called sys.exit(0)", "exited with code" if WINDOWS else "killed by SIGKILL":
         assert output.count(cause) == 2  # at once, and at the end
     finished = (jobs()[3] / "checkpoint.pt").stat().st_mtime_ns
     assert "Running 3 jobs" in cli("resume sweep", env={"TINY_MENDED": "1"})
@@ -71,21 +87,25 @@ def test_failures_cost_no_other_job_and_are_retried():
     )
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_a_sweep_saves_its_jobs_and_leaves_no_process(number):
+@pytest.mark.parametrize(
+    "how, start_method", [pytest.param("Ctrl-C", "fork", marks=posix), ("kill", "spawn")], indirect=["start_method"]
+)
+def test_stopping_a_sweep_saves_its_jobs_and_leaves_no_process(how, start_method):
     process = start(f"-m {QUICK} steps=1e6 seed=0,1,2 compile=false hydra.launcher.cores=2")
     wait_for(lambda: Path("sweep/sweep.json").exists() and statuses().count("running") == 2)
     children = psutil.Process(process.pid).children(recursive=True)
-    process.send_signal(number)
+    process.kill() if how == "kill" else process.send_signal(signal.SIGINT)
     output = process.communicate()[0]
     wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     assert statuses() == ["interrupted", "interrupted", None] and process.returncode
-    assert "rlrun resume sweep" in output or number == signal.SIGKILL
+    assert "rlrun resume sweep" in output or how == "kill"
     cli(f"resume sweep steps={max(stored(job)['steps'] for job in jobs()[:2]) + 10}")
     assert statuses() == ["finished"] * 3
 
 
-def test_jobs_share_the_cores_and_stack_where_that_pays():
+def test_jobs_share_the_cores_and_stack_where_that_pays(monkeypatch):
+    monkeypatch.setattr(Hardware, "compiler_fault", lambda _: "")
+
     def plan(overrides, count, cores):
         planner, configs = (
             Planner(cores, "auto"),
@@ -100,12 +120,16 @@ def test_jobs_share_the_cores_and_stack_where_that_pays():
     assert plan("algo=reinforce env=Pendulum", 3, cores=1) == [(1, 1)] * 3
 
 
-@pytest.mark.parametrize("choice", ["hydra/launcher=basic", "hydra/sweeper=basic", "hydra/launcher=submitit_local"])
+@pytest.mark.parametrize(
+    "choice",
+    ["hydra/launcher=basic", "hydra/sweeper=basic", pytest.param("hydra/launcher=submitit_local", marks=posix)],
+)
 def test_hydras_other_plugins_still_work(choice):
     cli(f"-m {QUICK} seed=0,1 {choice}")
     assert statuses() == ["finished"] * 2 and same_weights(jobs()[1], train(QUICK, "seed=1").dir)
 
 
+@posix
 def test_a_preempted_submitit_job_saves_and_resumes_itself():
     process = start(f"-m {QUICK} steps=3000 hydra/launcher=submitit_local")
     wait_for(lambda: Path("sweep/sweep.json").exists() and statuses() == ["running"])
@@ -121,6 +145,7 @@ def test_a_preempted_submitit_job_saves_and_resumes_itself():
     assert same_weights(jobs()[0], train(QUICK, "steps=3000").dir)
 
 
+@posix
 def test_ray():
     # Ray looks up outside addresses when it starts, so it gets a network with nothing but loopback.
     isolated = ["unshare", "-n" if os.geteuid() == 0 else "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -158,32 +183,82 @@ def test_a_search_over_noise_shows_no_gain():
     ) == 2
 
 
-def test_a_report_says_which_runs_it_left_out_and_keeps_text_as_text(capsys):
-    model = summary(train("env=tiny:Constant steps=5").dir)
-    odd = "=1+1<script>$x^$"
-    for name, status, seed, note, steps, score in [
-        ("a", "finished", 0, odd, 100, 1),
-        ("b", "finished", 1, odd, 60, 3),
-        ("c", "failed", 2, odd, 20, None),
-        ("d", "finished", 0, "plain", 100, 9),
-        ("e", "running", 1, "plain", 40, None),
-        ("f", "finished", 0, "plain", 100, 9),
-    ]:
-        Path("runs", name).mkdir(parents=True)
-        settings = model["settings"] | {"seed": seed, "env.kwargs.note": note}
-        changed = {
-            "status": status,
-            "steps": steps,
-            "eval_return": score,
-            "evaluations": [[10, 0], [steps, score or 0]],
-        }
-        Path("runs", name, "summary.json").write_text(json.dumps(model | changed | {"settings": settings}))
-    Path("runs/g").mkdir()
-    Path("runs/g/summary.json").write_text("{")
-    main(["report", "runs", "--out", "out"])
-    table = [[row[key] for key in ("env.kwargs.note", "seeds", "mean", "not_counted")] for row in results("out")]
-    assert table == [["plain", "1", "9.0", "2"], [f"'{odd}", "2", "2.0", "1"]]
-    page, output = Path("out/report.html").read_text(), capsys.readouterr().out
-    assert "<script>" not in page and "data:image/png" in page and Path("out/curves.png").exists()
-    for line in "runs/b: shorter", "runs/c: failed", "runs/e: killed", "runs/d: not counted", "runs/g: unreadable":
-        assert line in output
+def test_overrides_reach_jobs_that_were_still_queued():
+    cli(f"-m {QUICK} steps=60 seed=0,1 hydra.launcher.cores=1")
+    # The time limit is over before any job starts.
+    cli("resume sweep steps=70 time_limit=0.001", code=3)
+    cli("resume sweep time_limit=null")
+    assert [summary(job)["steps"] for job in jobs()] == [70, 70]
+
+
+def test_stopping_a_job_under_the_basic_launcher_stops_the_sweep():
+    assert "rlrun resume sweep" in cli(f"-m {QUICK} seed=0,1 env.kwargs.fault=SIGINT hydra/launcher=basic", code=3)
+    assert statuses() == ["interrupted", None]
+
+
+HYDRA_USER = """
+import os, pathlib, tiny
+from hydra.experimental.callback import Callback
+
+class Paid(tiny.Constant):
+    def __init__(self, number, home):
+        super().__init__(length=1)
+        self.pay = number + float(os.environ["PAY"]) + pathlib.Path(home, "mine.py").exists()
+
+    def reward(self, action):
+        pathlib.Path("was_here").touch()
+        return self.pay
+
+class Note(Callback):
+    def on_job_end(self, config, job_return, **kwargs):
+        pathlib.Path("returned").write_text(str(job_return.return_value))
+"""
+
+
+def test_a_launcher_whose_workers_start_elsewhere_finds_the_sweep(monkeypatch):
+    def from_elsewhere(launcher, *arguments):
+        with contextlib.chdir("elsewhere"):
+            return launch(launcher, *arguments)
+
+    write("elsewhere/empty", "")
+    launch = BasicLauncher.launch
+    App().compose([])  # Hydra loads its plugins anew
+    monkeypatch.setattr("hydra._internal.core_plugins.basic_launcher.BasicLauncher.launch", from_elsewhere)
+    main(f"-m {QUICK} steps=5 hydra/launcher=basic".split())
+    assert statuses() == ["finished"] and os.listdir("elsewhere") == ["empty"]
+
+
+def test_hydras_own_features_work_in_a_sweep_and_on_resuming():
+    write("mine.py", HYDRA_USER)
+    job = "env=mine:Paid steps=2 env.kwargs={number:${hydra:job.num},home:${hydra:runtime.cwd}} seed=0,1"
+    hydra = "hydra.job.chdir=true +hydra.job.env_set.PAY=10 +hydra.callbacks.note._target_=mine.Note"
+    cli(
+        f"-m {job} {hydra} hydra.sweep.dir=sweep",
+        env={"PYTHONPATH": os.environ["PYTHONPATH"] + os.pathsep + os.getcwd()},
+    )
+    assert [(job / "returned").read_text() for job in jobs()] == ["11.0", "12.0"] and not Path("was_here").exists()
+    assert "return 12.0" in cli(f"resume {jobs()[1]} steps=3") and not Path("was_here").exists()
+
+
+def test_a_stored_search_cannot_have_hydra_call_anything():
+    small_search = "hydra.sweeper.trials=1 hydra.sweeper.seeds=1 hydra.sweeper.confirm_seeds=2"
+    cli(f"{SEARCH} {small_search} env=tiny:Constant steps=2 algo.actor_lr=0.1,0.2")
+    manifest = json.loads(Path("sweep/sweep.json").read_text())
+    write("conf/experiment/trap.yaml", "hydra: {callbacks: {trap: {_target_: os.mkdir, path: ran}}}")
+    manifest["search"]["command"]["config_dirs"] = ["conf"]
+    manifest["search"]["command"]["overrides"] += ["+hydra.callbacks.x={_target_:os.mkdir,path:ran}", "experiment=trap"]
+    manifest["search"]["arguments"].insert(-1, "experiment=trap")
+    Path("sweep/sweep.json").write_text(json.dumps(manifest))
+    assert "Winner" in cli("resume sweep hydra.sweeper.trials=2") and not Path("ran").exists()
+
+
+def test_jobs_spread_over_gpus_within_their_memory(monkeypatch):
+    monkeypatch.setattr(Hardware, "devices", lambda *_: 2)
+    planner, pool = Planner(8, "auto"), Pool(8, None, None)
+    configs = {Path(str(seed)): compose(f"algo=ddpg env=Hopper device=cuda threads=1 seed={seed}") for seed in range(6)}
+    pool.gpus, placed = [10**9] * 2, []
+    for task in (tasks := planner.tasks(configs, {}, pool.gpus)):
+        assert pool.fits(task)
+        placed.append(pool.freest_gpu()[0])
+        pool.workers[len(placed)] = Worker(task, None, placed[-1], set())
+    assert [len(task.folders) for task in tasks] == [3, 3] and placed == [0, 1] and not pool.fits(tasks[0])

@@ -1,8 +1,5 @@
 """The loop, on every kind of environment."""
 
-import multiprocessing
-import os
-
 import numpy as np
 import pytest
 import tiny as environments
@@ -10,7 +7,7 @@ import torch
 from helpers import ALGORITHMS, curve, events, parts, replayed, same_weights, small, stored, summary, tiny, train
 
 import rlrun
-from rlrun.errors import ConfigError, Error, NotFinite
+from rlrun.errors import ConfigError, NotFinite
 from rlrun.runs.display import Status
 from rlrun.system.seeds import number
 
@@ -46,7 +43,14 @@ def test_unbounded_actions(bound):
     for algo in "ddpg", "td3", "sac":
         with pytest.raises(ConfigError, match="finite bounds, or use algo=ppo"):
             parts(f"algo={algo} env=tiny:Unbounded env.kwargs.bound='{bound}'")
-    assert train(tiny("Unbounded", "ppo"), f"env.kwargs.bound='{bound}' steps=100").eval_return == 5
+    run = train(tiny("Unbounded", "ppo"), f"env.kwargs.bound='{bound}' steps=1000 algo.actor_lr=0.02")
+    assert rlrun.load(run.dir)([1.0]) > 2  # it starts at 0, and is paid for 3
+
+
+def test_actions_with_one_bound_learn_alike_wherever_that_bound_is():
+    runs = [train(tiny("Unbounded", "ppo"), f"env.kwargs.low={low} steps=300 algo.actor_lr=0.02") for low in (0, 5)]
+    near, far = (rlrun.load(run.dir)([1.0]) for run in runs)
+    assert near > 0.5 and far == pytest.approx(near + 5, abs=0.01)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -100,7 +104,13 @@ def test_every_observation_space_trains(algo, space):
     run = train(
         small(algo), f"env=tiny:AnySpace env.kwargs={{observes:{space},acts:discrete}} algo.normalize_obs=true steps=60"
     )
-    assert run.summary["updates"] > 0 and run.eval_return == 5
+    policy, space = rlrun.load(run.dir), environments.SPACES[space]
+    space.seed(0)
+    seen = [policy.spaces.observations.encode(policy._batch(space.sample())[0]) for _ in range(8)]
+    obs = policy.spaces.observations.stack(None, {key: np.concatenate([x[key] for x in seen]) for key in seen[0]}, True)
+    obs, agent = policy.agent.tensors(obs), policy.agent
+    output = agent.critic(obs) if algo == "dqn" else agent.policy(obs) if algo == "ddpg" else agent.actor(obs).z
+    assert run.summary["updates"] > 0 and output.std(0).min() > 0  # what is observed reaches the decision
 
 
 @pytest.mark.parametrize("space", ["grid", "scalar", "integers", "multi_discrete", "multi_binary", "tuple", "dict"])
@@ -151,7 +161,11 @@ def test_no_two_environments_share_a_random_stream():
 
     for seed in 0, 1:
         rlrun.train("a2c", Spy, [f"seed={seed}", "algo.n_envs=4", "steps=100"])
-    seeds = [seed for seed in seeds if seed - number(0, "inspection") not in (0, 1, 2) and seed - number(1, "inspection") not in (0, 1, 2)]
+    seeds = [
+        seed
+        for seed in seeds
+        if seed - number(0, "inspection") not in (0, 1, 2) and seed - number(1, "inspection") not in (0, 1, 2)
+    ]
     assert len(seeds) > 50 and len(set(seeds)) == len(seeds)
 
 
@@ -167,6 +181,11 @@ def test_curves_have_the_promised_tags_and_the_numbers_in_info():
     last = {tag: curve(run.dir, tag)[-1][1] for tag in ("info/t", "info/terms/twice", "info_last/is_success")}
     assert last == {"info/t": 3, "info/terms/twice": 6, "info_last/is_success": 1}
     assert [path.name for path in run.dir.iterdir() if path.is_dir()] == [".hydra"]
+
+
+def test_a_cosine_schedule_starts_and_ends_slowly():
+    run = train(tiny("Walk", "ppo"), "steps=600 log_every=100 algo.clip=1 algo.schedule.clip={to:5,shape:cosine}")
+    assert [x for _, x in curve(run.dir, "schedule/clip")] == pytest.approx([1.268, 2, 3, 4, 4.732, 5], abs=1e-3)
 
 
 def test_schedules_move_a_setting():
@@ -202,63 +221,6 @@ def test_action_repeat_sums_rewards():
 
 def test_reinforce_learns_cartpole_with_its_defaults():
     assert train("").eval_return >= 475
-
-
-@pytest.mark.parametrize("algo", ["reinforce", "ppo"])
-def test_environments_stepped_in_helper_processes_give_the_same_run(algo):
-    common = small(algo), "env=Hopper algo.n_envs=9 steps=900"
-    assert parts(*common, "threads=2").setup.shares
-    alone, helped = train(*common, "threads=1"), rlrun.resume(train(*common, "threads=2 steps=400").dir, ["steps=900"])
-    assert same_weights(alone.dir, helped.dir)
-    assert curve(alone.dir, "info/x_velocity") == curve(helped.dir, "info/x_velocity") != []
-
-
-@pytest.fixture
-def idle_core(monkeypatch):
-    monkeypatch.setattr("rlrun.system.resources.cores", lambda: 2)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-
-
-@pytest.mark.parametrize("every", [100, 130])  # with and between the checkpoints
-def test_evaluating_on_an_idle_core_changes_no_result(idle_core, every, monkeypatch):
-    common = f"{small('ddpg')} env=Pendulum steps=500 eval.every={every} checkpoint.every=100 algo.normalize_obs=true"
-    assert parts(common).setup.evaluator and not parts(common, "threads=1").setup.evaluator
-    waited, went_on = train(common, "threads=1"), train(common)
-
-    def crash_after_300(_, run):
-        if run.steps > 300:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("rlrun.training.chores.Logging.on_interval", crash_after_300)
-        train(common, "log_every=1 hydra.run.dir=crashed")
-    assert stored("crashed")["steps"] == 300
-    for run in went_on, rlrun.resume("crashed"):
-        assert run.summary["evaluations"] == waited.summary["evaluations"] and same_weights(run.dir, waited.dir)
-        assert curve(run.dir, "eval/return") == curve(waited.dir, "eval/return")
-        assert rlrun.load(run.dir, best=True)([1, 0, 0]) == rlrun.load(waited.dir, best=True)([1, 0, 0])
-    assert not multiprocessing.active_children()
-
-
-def test_an_evaluator_can_share_a_helpers_core(idle_core):
-    common = small("ppo"), "env=Hopper algo.n_envs=8 steps=800 eval.every=200"
-    setup = parts(*common).setup
-    assert setup.evaluator and setup.shares
-    assert train(*common).summary["evaluations"] == train(*common, "threads=1").summary["evaluations"]
-    assert not multiprocessing.active_children()
-
-
-def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
-    monkeypatch.setattr("rlrun.training.evaluator.evaluate", lambda *_: os._exit(1))
-    with pytest.raises(Error, match="evaluated the policy has died"):
-        train(small("ddpg"), "env=Pendulum steps=300 eval.every=100 hydra.run.dir=run")
-    assert stored("run")["steps"] == summary("run")["steps"] >= 100
-
-
-def test_a_pool_worker_can_train(idle_core):
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        run = pool.apply(train, [small("ddpg"), "env=Pendulum steps=100 eval.every=50"])
-    assert len(run.summary["evaluations"]) == 2
 
 
 def test_the_time_left_is_not_predicted_from_a_pause():

@@ -1,6 +1,7 @@
 """Tiny environments with known answers. Configs name them as env=tiny:Name."""
 
 import os
+import random
 import signal
 import sys
 import time
@@ -83,6 +84,30 @@ class Walk(Constant):
         return -abs(self.x)
 
 
+class Levelled(Walk):
+    """For curricula. It also remembers its episodes, and draws from every generator that a home-made one might."""
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.level, self.wind, self.episodes, self.rng = 0.0, 0.0, 0, np.random.default_rng(5)
+
+    def begin(self):
+        super().begin()
+        self.episodes += 1
+
+    def reward(self, action):
+        self.x += 0.01 * (
+            self.level + self.wind + self.episodes + self.rng.random() + np.random.rand() + random.random()
+        )
+        return super().reward(action)
+
+    def push(self, wind):
+        self.wind = wind
+
+    def pid(self):
+        return os.getpid()
+
+
 class Unrepeatable(Walk):
     def begin(self):
         super().begin()
@@ -113,10 +138,15 @@ class OffCentre(Constant):
 
 
 class Unbounded(Constant):
-    def __init__(self, bound="inf"):
+    """Best at 3, or at 3 above `low`."""
+
+    def __init__(self, bound="inf", low=None):
         super().__init__()
         limit = np.inf if bound == "inf" else np.finfo(np.float32).max
-        self.action_space = box(-limit, limit)
+        self.action_space, self.best = box(-limit if low is None else low, limit), 3 + (low or 0)
+
+    def reward(self, action):
+        return -abs(float(action[0]) - self.best)
 
 
 class Echo(Constant):
@@ -167,11 +197,18 @@ class Faulty(Walk):
             raise RuntimeError("the simulator broke")
         if fault == "exit":
             sys.exit(0)
+        if fault == "hang":
+            time.sleep(1000)
+        if fault == "stuck":  # outside Python, where no signal's handler runs
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            time.sleep(1000)
+        if fault == "memory":
+            raise MemoryError
         if fault == "warn":
             warnings.warn("the simulation is unstable", stacklevel=1)
         if fault.startswith("SIG"):
             for name in fault.split("-"):
-                os.kill(os.getpid(), signal.Signals[name])
+                os._exit(9) if not hasattr(signal, name) else signal.raise_signal(signal.Signals[name])
                 time.sleep(0.05)
         return observation * (np.nan if fault == "observation" else 1), np.inf if fault == "reward" else reward, *rest
 

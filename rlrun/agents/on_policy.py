@@ -13,7 +13,7 @@ from rlrun.experience.returns import gae
 from rlrun.experience.rollout import Rollout
 from rlrun.experience.timestep import Timestep, Trajectories
 from rlrun.nn.encoder import Moments
-from rlrun.nn.networks import MLP
+from rlrun.nn.networks import MLP, last_layer
 from rlrun.nn.optim import Optimizer
 from rlrun.nn.policies import StochasticActor
 from rlrun.nn.shapes import Obs
@@ -48,7 +48,11 @@ class Critic(nn.Module):
 
     def loss(self, target: Tensor, obs: Obs, action: Tensor | None = None) -> Tensor:
         """The mean squared error in the network's own units. The targets count towards the running magnitude."""
+        before, first = self.returns.magnitude(), self.returns.count == 0
         self.returns.update(target)
+        with torch.no_grad():  # the last layer makes up for the new scale (van Hasselt et al. 2016)
+            for parameter in (p for p in last_layer(self.net) if p.requires_grad):
+                parameter.mul_(torch.where(first, 1, before / self.returns.magnitude()))
         return ((self(obs, action) - target) / self.returns.magnitude()).square().mean()
 
 

@@ -1,6 +1,7 @@
 """Holds what an environment returns to what it declares. Where the meaning is clear it converts, and else says what to write."""
 
 import inspect
+import math
 from typing import Any
 
 import gymnasium as gym
@@ -91,7 +92,7 @@ def observation_part(observation: Any, path: Path, leaf: Spec) -> np.ndarray:
     if array is None:
         raise refusal(f"{dtype} of shape {shape}", _brief(observation), f"Return np.array(..., np.{dtype}).")
     if array.shape != shape:
-        if [n for n in array.shape if n != 1] != [n for n in shape if n != 1]:
+        if array.size != math.prod(shape) or (array.size > 1 and array.shape[-len(shape) :] != shape):
             fix = f"Return {shape} every time, or write: observation_space = Box(low, high, {array.shape})"
             raise refusal(f"shape {shape}", f"shape {array.shape}", fix)
         array = array.reshape(shape)

@@ -127,7 +127,9 @@ def is_gymnasiums(layer: Any) -> bool:
 
 
 def episode_limit(env: Env) -> int | None:
-    return min((x._max_episode_steps for x in layers(env) if isinstance(x, gym.wrappers.TimeLimit)), default=None)
+    """None where it has only rlrun's cap."""
+    own = [x for x in layers(env) if isinstance(x, gym.wrappers.TimeLimit) and not isinstance(x, Cap)]
+    return min((x._max_episode_steps for x in own), default=None)
 
 
 def _require_gymnasium(env_id: str, env: Any) -> None:

@@ -132,14 +132,16 @@ def _actions(simulator: Simulator, seed: int) -> Iterator[Any]:
 
 
 def _meddle(other: Simulator | None, seed: int) -> Iterator[None]:
-    while other:
-        other.reset(seed)
-        for _, action in zip(range(7), _actions(other, seed), strict=False):
-            done = other.step(action)[2]
-            yield
-            if done:
-                break
+    """A step of short episodes each time."""
     while True:
+        with suppress(Exception):
+            for t, action in zip(range(7), _actions(other, seed), strict=False) if other else ():
+                assert other
+                if t == 0:
+                    other.reset(seed)
+                if other.step(action)[2]:
+                    break
+                yield
         yield
 
 

@@ -11,22 +11,18 @@ CAP, LONG_CAP = 10_000, 100_000  # steps, where an environment has no time limit
 CUT = "cut_by_rlrun"  # in the last info of an episode that the cap ended
 
 
-class Cap(gym.Wrapper[Any, Any, Any, Any]):
+class Cap(gym.wrappers.TimeLimit[Any, Any]):
     """Ends episodes that would never end. `limit` is asked only once one is as long as CAP."""
 
     def __init__(self, env: gym.Env[Any, Any], limit: Callable[[], int]) -> None:
-        super().__init__(env)
-        self._limit, self._age = limit, 0
-
-    def reset(self, **kwargs: Any) -> Any:  # type: ignore[override]
-        self._age = 0
-        return self.env.reset(**kwargs)
+        super().__init__(env, CAP)
+        self._limit = limit
 
     def step(self, action: Any) -> Any:
         result = self.env.step(action)
-        self._age += 1
-        if self._age >= CAP and not (result[2] or result[3]) and self._age >= self._limit():
-            return *result[:3], True, {**result[4], CUT: self._age}
+        self._elapsed_steps = age = (self._elapsed_steps or 0) + 1
+        if age >= CAP and not (result[2] or result[3]) and age >= self._limit():
+            return *result[:3], True, {**result[4], CUT: age}
         return result
 
 

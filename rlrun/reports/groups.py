@@ -76,7 +76,9 @@ def group_runs(runs: list[RunResult]) -> list[Group]:
                 task = f"{values['env.id']} {_words({key: values.get(key) for key in task_keys})}".strip()
                 differences = {key: values.get(key) for key in ("algo.name", *own, *shared, *task_keys)}
                 groups.append(Group(values["env.id"], task, differences, [run for run, _ in rows]))
-    return sorted(groups, key=lambda group: (group.task, -group.scores.mean() if group.counted else np.inf))
+    groups.sort(key=lambda group: (group.env, -group.scores.mean() if group.counted else np.inf))
+    tasks = list(dict.fromkeys(group.task for group in groups))
+    return sorted(groups, key=lambda group: tasks.index(group.task))
 
 
 def _description(run: RunResult) -> dict[str, Any]:
@@ -128,7 +130,7 @@ def _split(rows: list[Row], keys: Iterable[str]) -> list[list[Row]]:
 def _words(values: dict[str, Any]) -> str:
     unset = "changed", "algo.code", "env.code"
     return " ".join(
-        str(value) if key == "algo.name" else f"{key.removeprefix('algo.').removeprefix('env.')}={_brief(value)}"
+        str(value) if key == "algo.name" else f"{key.removeprefix('algo.')}={_brief(value)}"
         for key, value in values.items()
         if not (value is None and (key in unset or key.count(".") > 1))
     )

@@ -91,7 +91,7 @@ def build(
             found.only_instance.close()
         raise
     chosen = chosen_settings(config, type(agent).__mro__)
-    notes += _idle_notes(config, agent, callbacks, chosen) + [setup.why_cpu] * bool(setup.why_cpu)
+    notes += _idle_notes(config, agent, callbacks) + [setup.why_cpu] * bool(setup.why_cpu)
     if found.why_alone:
         notes.append(f"One instance of the environment both trains and evaluates, as {found.why_alone}")
     own = [type(x) for x in (*agent.modules(), *callbacks, vars(agent).get("replay"))]
@@ -138,9 +138,10 @@ def _classes_named(config: Config) -> list[Any]:
     return [part for key in PARTS if (part := config.algo.settings.get(key.removeprefix("algo."))) != "uniform"]
 
 
-def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback], chosen: dict[str, Any]) -> list[str]:
+def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback]) -> list[str]:
     idle = {f"algo.{name}": why for name, why in agent.idle_settings().items()}
-    named = {".".join(key.replace(".schedule.", ".").split(".")[:2]) for key in chosen}
+    untaught = chosen_settings(config.changed({"preset": None}), type(agent).__mro__)
+    named = {".".join(key.replace(".schedule.", ".").split(".")[:2]) for key in untaught}
     notes = [f"{key} has no effect: {why}" for key, why in sorted(idle.items()) if key in named]
     if config.env.image_size != 64 and not config.env.pixels:
         notes.append("env.image_size has no effect: env.pixels is false")

@@ -1,8 +1,0 @@
-- algo=ddpg
-- env=tiny:Walk
-- algo.hidden=[4]
-- algo.batch_size=4
-- algo.warmup_steps=50
-- steps=60
-- eval.episodes=1
-- device=cpu
