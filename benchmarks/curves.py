@@ -8,8 +8,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from rlrun.sweeps.report import plot
-from rlrun.sweeps.results import RunResult, find_runs, group_runs
+from rlrun.reports.groups import group_runs
+from rlrun.reports.report import plot
+from rlrun.reports.results import RunResult, find_runs
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 KEYS = "env.id", "algo.name", "precision", "seed"

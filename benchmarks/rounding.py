@@ -15,11 +15,12 @@ import torch
 import torch.nn.functional as F
 from rich.console import Console
 from rich.table import Table
-from rlrun.build import build
 
+from rlrun.config.schema import check
 from rlrun.nn.networks import InnerLinear
-from rlrun.nn.step import map_leaves
+from rlrun.nn.step import map_leaves, to_arrays
 from rlrun.runs import checkpoint
+from rlrun.training.build import build
 
 BATCHES = 100
 EVERYTHING = {"inputs", "weights", "outputs", "gradients"}
@@ -68,11 +69,11 @@ def gradients(agent, batches, first, inner):
 
 def main():
     saved = checkpoint.load(Path(sys.argv[1], "checkpoint.pt"))
-    agent = build(saved["config"]).agent
+    agent = build(check(saved["config"])).agent
     agent.start()
-    agent.load_state_dict(saved["weights"])
-    agent.restore(checkpoint.to_arrays(saved["state"]["agent"]))
-    agent.double().tau.zero_()
+    checkpoint.load_into(agent, saved)
+    agent.restore(to_arrays(saved["state"]["agent"]))
+    agent.double().tau = 0
     generator = np.random.default_rng(0)
     batches = [map_leaves(np.float64, agent.replay.sample(agent.batch_size, generator)) for _ in range(BATCHES)]
     exact = gradients(agent, batches, set(), set())

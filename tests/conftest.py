@@ -10,6 +10,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # tests run side by side, and a
 # Unoptimised glue around the same kernels compiles in half the time, so the tests keep a cache of their own.
 os.environ["AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL"] = "O0"
 os.environ["RLRUN_CACHE"] = str(Path(__file__).parents[1] / ".compiled_cache")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # they start a great many processes
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -29,20 +30,29 @@ def start_method(request, monkeypatch):
     return request.param
 
 
+def pytest_addoption(parser):
+    parser.addoption("--compile-all", action="store_true", help="also compile what is otherwise only lowered")
+
+
 @pytest.fixture
 def traced_only(monkeypatch):
-    """Steps run as their traced graph, which holds the same constants as compiled code, and needs no compiler."""
+    """Steps run as the graph that the compiler would be given, which takes a tenth of the time, and no compiler."""
     import torch
 
     from rlrun.engine.lower import lower
 
     def interpret(graph, inputs, stacked, *_):
-        graph = lower(graph, inputs, stacked) if stacked else graph
+        graph = lower(graph, inputs, stacked)
         return torch.no_grad()(lambda: graph(*inputs))
 
-    monkeypatch.setattr("rlrun.engine.lower._cpu_rewrites", dict)
     monkeypatch.setattr("rlrun.engine.steps.compile_graph", interpret)
     monkeypatch.setattr("rlrun.engine.hardware.Hardware.compiler_fault", lambda _: "")
+
+
+@pytest.fixture
+def lowered_or_compiled(request):
+    if not request.config.getoption("compile_all"):
+        request.getfixturevalue("traced_only")
 
 
 @pytest.fixture(autouse=True)

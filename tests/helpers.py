@@ -19,7 +19,10 @@ from rlrun.config.keys import CONF
 from rlrun.config.schema import check
 from rlrun.nn.step import to_arrays
 from rlrun.runs import checkpoint
+from rlrun.runs.display import Display
 from rlrun.training.build import build
+from rlrun.training.job import run_jobs
+from rlrun.training.opening import Job
 
 ALGORITHMS = sorted(path.stem for path in (CONF / "algo").glob("*.yaml"))
 OFF_POLICY = ["ddpg", "ddpg_2016", "dpg", "td3", "sac", "dqn"]
@@ -69,6 +72,14 @@ def broken_and_resumed(*overrides, at, callbacks=""):
     assert 0 < stored(folder)["steps"] < at
     with mock.patch.dict(os.environ, TINY_MENDED="1"):
         return rlrun.resume(folder).dir, train(*common).dir
+
+
+def stacked(*members):
+    """Trains them as one stack, in this process."""
+    made = [Job(Path(f"member_{i}"), compose(overrides, "compile=true")) for i, overrides in enumerate(members)]
+    assert run_jobs(made, Display()) == [None] * len(made)
+    assert summary("member_0")["stacked"] == len(made) and "eagerly" not in Path("member_0/rlrun.log").read_text()
+    return [job.folder for job in made]
 
 
 def assert_close(a, b, tolerance=2e-5):

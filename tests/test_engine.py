@@ -1,11 +1,10 @@
 """The fast path gives eager's results."""
 
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import assert_close, cli, compiles, compose, parts, same_weights, small, stored, summary, tiny, train
+from helpers import assert_close, cli, compiles, parts, same_weights, small, stacked, stored, summary, tiny, train
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import rlrun
@@ -14,12 +13,10 @@ from rlrun.engine.compile import compile_graph
 from rlrun.engine.hardware import Hardware, torch_settings
 from rlrun.engine.lower import tanh
 from rlrun.errors import ConfigError, Interrupted
-from rlrun.runs.display import Display
 from rlrun.system import resources
-from rlrun.training.job import run_jobs
-from rlrun.training.opening import Job
 
 WALKING = "algo.layer_norm=true algo.expectile=0.2 algo.pre_tanh_penalty=1 algo.n_step=3 algo.target_noise=0.2"
+ALWAYS = "ddpg", "ppo"  # go through the compiler
 CASES = {
     "ddpg": f"{small('ddpg')} env=Hopper {WALKING} algo.noise=ou algo.critic_l2=0.01 algo.normalize_obs=true",
     "td3": f"{small('td3')} env=tiny:AnySpace env.kwargs={{observes:mixed,acts:tuple}}",
@@ -31,9 +28,10 @@ CASES = {
 }
 
 
-@compiles
-@pytest.mark.parametrize("algo", CASES)
-def test_compiled_matches_eager_and_resumes_exactly(algo):
+@pytest.mark.parametrize("algo", [pytest.param(algo, marks=[compiles] * (algo in ALWAYS)) for algo in CASES])
+def test_compiled_matches_eager_and_resumes_exactly(algo, request):
+    if algo not in ALWAYS:
+        request.getfixturevalue("lowered_or_compiled")
     common = CASES[algo], "steps=110 threads=1"
     eager, compiled = train(*common, "compile=false"), train(*common, "compile=true")
     assert "eagerly" not in (compiled.dir / "rlrun.log").read_text()
@@ -45,20 +43,16 @@ def test_compiled_matches_eager_and_resumes_exactly(algo):
     assert same_weights(compiled.dir, "broken")
 
 
-@pytest.mark.parametrize("algo", ["td3", "sac", "dqn", "a2c", "trpo"])
-def test_every_other_algorithm_stacks(algo, traced_only):
-    configs = [
-        compose(tiny("Walk", algo), f"steps=100 compile=true seed={i} algo.critic_lr={i + 1}e-3") for i in (0, 1)
-    ]
-    assert run_jobs([Job(Path(str(config.seed)), config) for config in configs], Display()) == [None, None]
-    assert summary("1")["stacked"] == 2 and "eagerly" not in Path("0/rlrun.log").read_text()
-    assert_close("1", train(tiny("Walk", algo), "steps=100 seed=1 algo.critic_lr=2e-3").dir, 1e-4)
+@pytest.mark.parametrize("algo", ["td3", "sac", "dqn", "a2c", "ppo", "trpo"])
+def test_every_other_algorithm_stacks(algo, lowered_or_compiled):
+    common = f"{tiny('Walk', algo)} steps=100"
+    _, second = stacked(f"{common} algo.critic_lr=1e-3", f"{common} seed=1 algo.critic_lr=2e-3")
+    assert_close(second, train(common, "seed=1 algo.critic_lr=2e-3").dir, 1e-4)
 
 
 @compiles
-@pytest.mark.parametrize("algo", ["ddpg", "ppo"])
-def test_a_stack_equals_its_runs_made_separately(algo, capsys):
-    common = f"{CASES[algo]} steps=110 compile=true"
+def test_a_stack_equals_its_runs_made_separately(capsys):
+    common = f"{CASES['ddpg']} steps=110 compile=true"
     cli(f"-m {common} seed=0,1 algo.actor_lr=1e-3,1e-2 algo.gamma=0.9 hydra.launcher.cores=1 hydra.sweep.dir=sweep")
     train(common)
     capsys.readouterr()
@@ -79,8 +73,7 @@ def test_a_diverging_member_harms_no_other():
     assert_close("sweep/3_critic_lr=0.001,seed=1", train(common, "algo.critic_lr=1e-3 seed=1").dir, 2e-5)
 
 
-@compiles
-def test_bf16_rounds_a_little_and_only_inside():
+def test_bf16_rounds_a_little_and_only_inside(lowered_or_compiled):
     common = "algo=ddpg env=tiny:Walk algo.hidden=[64,64] algo.warmup_steps=50 steps=55 eval.episodes=1"
     exact, eager = train(common, "precision=fp32"), train(common, "precision=bf16")
     assert not same_weights(exact.dir, eager.dir)

@@ -27,7 +27,7 @@ def scripted(space=THREE, observation=(0, 0, 0), rest=(1.0, True, False, {}), af
         observation_space, action_space, count = space, spaces.Discrete(2), 0
 
         def reset(self, seed=None):
-            return gym.vector.utils.iterate(space, gym.vector.utils.create_empty_array(space)).__next__(), None
+            return space.sample(), None
 
         def step(self, action):
             self.count += 1

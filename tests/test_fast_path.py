@@ -9,7 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import assert_close, broken_and_resumed, cli, compiles, jobs, parts, same_weights, summary, tiny, train
+from helpers import (
+    assert_close,
+    broken_and_resumed,
+    cli,
+    compiles,
+    parts,
+    same_weights,
+    stacked,
+    tiny,
+    train,
+)
 
 import rlrun
 from rlrun.agents import step
@@ -133,17 +143,15 @@ def test_a_callback_that_thaws_a_layer_is_obeyed(traced_only):
 
 
 @compiles
-def test_a_network_with_dropout_and_batch_norm_compiles_stacks_and_resumes():
+def test_a_network_with_dropout_and_batch_norm_compiles_stacks_and_resumes(request):
     nets = "algo.actor_net=own.Regularised algo.critic_net=own.Regularised algo.optimizer=adamw"
     common = f"{tiny('Levelled', 'ddpg')} {nets} algo.n_envs=2 steps=90 checkpoint.every=60"
     resumed, compiled = broken_and_resumed(common, "compile=true", at=80, callbacks="own.Harder")
     assert same_weights(resumed, compiled) and "eagerly" not in (compiled / "rlrun.log").read_text()
     assert_close(compiled, train(common, "callbacks=[own.Harder]").dir, 1e-4)
-    output = cli(
-        f"-m {common} callbacks=[own.Harder] seed=1,0 hydra.launcher.stack=true hydra.launcher.cores=1 hydra.sweep.dir=sweep"
-    )
-    assert summary(jobs()[1])["stacked"] == 2 and "eagerly" not in output
-    assert_close(jobs()[1], compiled, 1e-4)
+    request.getfixturevalue("lowered_or_compiled")
+    members = (f"{common} callbacks=[own.Harder] seed={seed}" for seed in (1, 0))
+    assert_close(stacked(*members)[1], compiled, 1e-4)
 
 
 ACTING = tiny("Walk", "ppo"), "steps=20"  # too short for an update, so there is one step to compile

@@ -152,7 +152,8 @@ def test_a_users_settings_have_their_own_ranges_and_all_their_state_resumes():
 def test_state_that_cannot_be_saved_is_named_before_training(capsys):
     write(
         "mine.py",
-        "import itertools, own\nclass Mine(own.Same):\n def build(self):\n  super().build()\n  self.ids = itertools.count()",
+        "import itertools, own\n"
+        "class Mine(own.Same):\n def build(self):\n  super().build()\n  self.ids = itertools.count()",
     )
     train(tiny("Walk", "ddpg"), "algo._target_=mine.Mine steps=1")
     assert "built again on resuming: ids" in capsys.readouterr().out

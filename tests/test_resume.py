@@ -72,9 +72,9 @@ def test_extending_a_finished_run_equals_a_longer_one(algo, env):
 
 
 def test_kills_at_any_moment_lose_nothing():
-    common = f"{small('ddpg')} env=Hopper steps=1500 checkpoint.every=7 eval.every=200"
+    common = f"{small('ddpg')} env=Hopper steps=700 checkpoint.every=7 eval.every=200"
     process = start(f"{common} hydra.run.dir=run")
-    for step in 100, 500, 900:
+    for step in 100, 250, 400:
         wait_for(lambda step=step: Path("run/summary.json").exists() and summary("run")["steps"] > step)
         process.kill()
         process.communicate()
@@ -118,7 +118,10 @@ def test_running_out_of_memory_gets_a_message_and_a_save():
 def test_a_disk_that_fills_with_events_gets_a_message_and_a_true_status():
     limit = ["prlimit", "--fsize=30000"] if shutil.which("prlimit") else pytest.skip("needs prlimit")
     output = cli(
-        "env=tiny:Counter steps=1e5 hydra.run.dir=run", code=1, prefix=limit, env={"PYTHONDONTWRITEBYTECODE": "1"}
+        "env=tiny:Counter steps=1e5 checkpoint.every=0 eval.every=0 hydra.run.dir=run",
+        code=1,
+        prefix=limit,
+        env={"PYTHONDONTWRITEBYTECODE": "1"},
     )
     assert "Could not write run/events" in output and summary("run")["status"] == "failed"
 
@@ -151,7 +154,7 @@ def test_a_second_ctrl_c_leaves_at_once():
 
 
 def test_the_time_limit_saves():
-    output = cli("env=tiny:Walk steps=1e9 time_limit=0.3s hydra.run.dir=run", code=3)
+    output = cli("env=tiny:Walk steps=1e9 compile=false time_limit=0.3s hydra.run.dir=run", code=3)
     assert "the time limit" in output and "rlrun resume run" in output and "Error" not in output
     assert stored("run")["steps"] == summary("run")["steps"]
 

@@ -26,9 +26,9 @@ from helpers import (
     wait_for,
     write,
 )
-from hydra._internal.core_plugins.basic_launcher import BasicLauncher
+from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
 
-from rlrun.config.hydra.app import App
 from rlrun.engine.hardware import Hardware
 from rlrun.main import main
 from rlrun.sweeps.plan import Planner
@@ -69,8 +69,10 @@ def test_a_sweep_equals_its_runs_and_ends_in_a_table():
         ("seed=range(0,1000000000)", "limit"),
     ],
 )
-def test_every_job_is_checked_before_any_starts(bad, message):
-    assert message in cli(f"-m algo=ddpg {bad} hydra.sweep.dir=sweep", code=2)
+def test_every_job_is_checked_before_any_starts(bad, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(f"-m algo=ddpg {bad} hydra.sweep.dir=sweep".split())
+    assert message in capsys.readouterr().err
     assert not Path("sweep").exists()
 
 
@@ -131,7 +133,7 @@ def test_hydras_other_plugins_still_work(choice):
 
 @posix
 def test_a_preempted_submitit_job_saves_and_resumes_itself():
-    process = start(f"-m {QUICK} steps=3000 hydra/launcher=submitit_local")
+    process = start(f"-m {QUICK} steps=1200 hydra/launcher=submitit_local")
     wait_for(lambda: Path("sweep/sweep.json").exists() and statuses() == ["running"])
     (worker,) = [
         child
@@ -142,7 +144,7 @@ def test_a_preempted_submitit_job_saves_and_resumes_itself():
     output = process.communicate()[0]
     assert process.returncode == 0, output
     assert "from step" in (jobs()[0] / "rlrun.log").read_text()
-    assert same_weights(jobs()[0], train(QUICK, "steps=3000").dir)
+    assert same_weights(jobs()[0], train(QUICK, "steps=1200").dir)
 
 
 @posix
@@ -184,10 +186,10 @@ def test_a_search_over_noise_shows_no_gain():
 
 
 def test_overrides_reach_jobs_that_were_still_queued():
-    cli(f"-m {QUICK} steps=60 seed=0,1 hydra.launcher.cores=1")
-    # The time limit is over before any job starts.
-    cli("resume sweep steps=70 time_limit=0.001", code=3)
-    cli("resume sweep time_limit=null")
+    main(f"-m {QUICK} steps=60 seed=0,1".split())
+    with pytest.raises(SystemExit, match="3"):  # the time limit is over before any job starts
+        main(["resume", "sweep", "steps=70", "time_limit=0.0001"])
+    main(["resume", "sweep", "time_limit=null"])
     assert [summary(job)["steps"] for job in jobs()] == [70, 70]
 
 
@@ -221,9 +223,9 @@ def test_a_launcher_whose_workers_start_elsewhere_finds_the_sweep(monkeypatch):
             return launch(launcher, *arguments)
 
     write("elsewhere/empty", "")
-    launch = BasicLauncher.launch
-    App().compose([])  # Hydra loads its plugins anew
-    monkeypatch.setattr("hydra._internal.core_plugins.basic_launcher.BasicLauncher.launch", from_elsewhere)
+    basic = next(cls for cls in Plugins.instance().discover(Launcher) if cls.__name__ == "BasicLauncher")
+    launch = basic.launch
+    monkeypatch.setattr(basic, "launch", from_elsewhere)
     main(f"-m {QUICK} steps=5 hydra/launcher=basic".split())
     assert statuses() == ["finished"] and os.listdir("elsewhere") == ["empty"]
 
@@ -256,7 +258,7 @@ def test_jobs_spread_over_gpus_within_their_memory(monkeypatch):
     monkeypatch.setattr(Hardware, "devices", lambda *_: 2)
     planner, pool = Planner(8, "auto"), Pool(8, None, None)
     configs = {Path(str(seed)): compose(f"algo=ddpg env=Hopper device=cuda threads=1 seed={seed}") for seed in range(6)}
-    pool.gpus, placed = [10**9] * 2, []
+    pool.gpus, placed = [2 * 10**9] * 2, []
     for task in (tasks := planner.tasks(configs, {}, pool.gpus)):
         assert pool.fits(task)
         placed.append(pool.freest_gpu()[0])

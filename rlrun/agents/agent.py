@@ -82,8 +82,8 @@ class Agent(Parts):
         try:
             self.active = [True] * self.n_envs  # the environments to step next
             self.prepare_parts(obs)
-            # Any other attribute is saved with the run. Experience is left to `snapshot`.
-            self.not_state = {"not_state", "replay", "rollout", "unseen", *vars(self)}
+            # Any other attribute is saved with the run.
+            self.not_state = {"not_state", *vars(self)}
             self.not_state -= {"updates", "active", "pretrained"}
             self.build()
         except AttributeError as error:

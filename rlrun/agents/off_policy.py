@@ -97,9 +97,8 @@ class OffPolicy(Agent):
         super().abandon_episode(env)
 
     def snapshot(self) -> dict[str, Any]:
-        return {**super().snapshot(), "replay": self.replay.snapshot(), "unseen": self.unseen}
+        return {**super().snapshot(), "replay": self.replay.snapshot()}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.replay.restore(state["replay"])
-        self.unseen = state["unseen"]

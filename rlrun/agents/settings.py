@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -53,9 +53,14 @@ class Setting:
         return TypeAdapter(Annotated[plain, *extras] if extras else plain, config=options).validate_python  # type: ignore[arg-type]
 
 
-@cache
-def declared(algorithm: type) -> dict[str, Setting]:
+def declared(algorithm: Any) -> dict[str, Setting]:
     """By key. A subclass's declaration replaces its base's."""
+    if "_declared" not in vars(algorithm):
+        algorithm._declared = _read(algorithm)
+    return dict(algorithm._declared)
+
+
+def _read(algorithm: type) -> dict[str, Setting]:
     inherited, found = get_type_hints(nn.Module), {}
     for name, hint in get_type_hints(algorithm, include_extras=True).items():
         setting = Setting(name, hint)

@@ -6,6 +6,9 @@ from torch import nn
 
 from rlrun.agents.agent import Agent
 from rlrun.errors import ConfigError
+from rlrun.experience.replay import Replay
+from rlrun.experience.rollout import Rollout
+from rlrun.nn.modes import is_custom
 from rlrun.nn.optim import Optimizer
 from rlrun.nn.step import to_arrays
 from rlrun.system import attributes
@@ -59,10 +62,13 @@ def _optimizers(agent: Agent) -> tuple[str, ...]:
 
 def _captures(agent: Agent) -> dict[str, attributes.Capture]:
     known = [*agent.modules(), *agent.state_tensors(), agent.random, agent.random.generator, agent.actions, agent.obs]
+    known += [
+        x for x in map(vars(agent).get, ("replay", "rollout")) if isinstance(x, Replay | Rollout)
+    ]  # in `snapshot`
     plain = {key: x for key, x in agent.settings.items() if key not in agent.numeric and type(x) in (int, float, bool)}
     moved = {key for key, x in plain.items() if vars(agent).get(key, x) != x}  # settings that code has since changed
     found = {"": attributes.Capture(agent, agent.not_state - moved, known)}
     for name, layer in list(agent.named_modules())[1:]:
-        if not type(layer).__module__.startswith("rlrun."):
+        if is_custom(layer):
             found[name] = attributes.Capture(layer, MODULE, known)
     return found

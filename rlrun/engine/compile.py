@@ -33,9 +33,8 @@ CPU_OPTIONS = {
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("RLRUN_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rlrun")
-    )
+    shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("RLRUN_CACHE") or Path(shared, "rlrun")).absolute()
 
 
 def compile_graph(

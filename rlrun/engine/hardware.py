@@ -24,7 +24,7 @@ class Hardware:
         return min(resources.cores(), int(share)) if share.isdigit() and int(share) else resources.cores()
 
     def devices(self, kind: str) -> int:
-        return {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}[kind]()
+        return torch.cuda.device_count() if kind == "cuda" else int(kind == "cpu" or torch.backends.mps.is_available())
 
     def gpu_fault(self) -> str:
         return _gpu_fault()

@@ -72,7 +72,7 @@ class CompiledStep:
 
 
 def _layout(arrays: list[Any]) -> list[Any]:
-    return [(x.shape, x.dtype) if isinstance(x, _ARRAYS) else x for x in arrays]
+    return [(x.shape, x.dtype) if isinstance(x, _ARRAYS) else (type(x), x) for x in arrays]
 
 
 _ARRAYS = np.ndarray, Tensor

@@ -169,7 +169,7 @@ class Guards:
                 self._walk(item, key)
         elif hasattr(thing, "__dict__") and _has_foreign_attributes(thing):
             classes = thing.__mro__ if isinstance(thing, type) else type(thing).__mro__
-            own = [
+            own: list[Any] = [
                 vars(thing),
                 *([thing._modules, thing._buffers, thing._parameters] if isinstance(thing, nn.Module) else []),
             ]

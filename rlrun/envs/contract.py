@@ -1,4 +1,4 @@
-"""Holds what an environment returns to what it declares. Where the meaning is clear it converts, and else says what to write."""
+"""Holds an environment to what it declares: converts where the meaning is clear, and else says what to write."""
 
 import inspect
 import math
@@ -23,12 +23,16 @@ class Conform(gym.Wrapper[Any, Any, Any, Any]):
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         if "seed" not in parameters and not takes_any:
             raise ConfigError(f"{type(env).__name__}.reset() takes no seed. {OLD_API} Write: {RESET}")
-        self.takes_options = takes_any or "options" in parameters
+        self._takes_options = takes_any or "options" in parameters
+        self._unseeded = env._np_random is None  # until it shows that it calls super().reset(seed=seed)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        if seed is not None and self.env.np_random_seed != seed:
-            gym.Env.reset(self.env, seed=seed)  # in case it does not
-        return reset_result(self.env.reset(seed=seed, **({"options": options} if self.takes_options else {})))
+        if self._unseeded:
+            gym.Env.reset(self.env, seed=seed)
+        generator = self.env._np_random
+        result = self.env.reset(seed=seed, **({"options": options} if self._takes_options else {}))
+        self._unseeded &= self.env._np_random is generator
+        return reset_result(result)
 
     def step(self, action: Any) -> Any:
         return step_result(self.env.step(action))
@@ -66,7 +70,8 @@ def _single(field: str, line: str, value: Any) -> Any:
     array = _as_array(value)
     if array is None or array.size != 1:
         raise ConfigError(
-            f"step() must return one number as its {field}, and returned {_brief(value)}. Return {line}, on every branch."
+            f"step() must return one number as its {field}, and returned {_brief(value)}. "
+            f"Return {line}, on every branch."
         )
     return array.item()
 

@@ -83,7 +83,7 @@ class Simulator:
         return reward, terminated, terminated or truncated
 
     def replay(self, first_seed: int, memory: Changes | None, episodes: list[Any]) -> float | None:
-        """Play [seed, actions, changes by step] again. Returns the last one's return so far, or None if it has ended."""
+        """Play [seed, actions, changes by step] again. Returns the last one's return, or None if it has ended."""
         try:
             return self._replay(first_seed, memory, episodes)
         except Exception:

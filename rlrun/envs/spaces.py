@@ -76,8 +76,8 @@ class Observations:
     def flattened_pictures(self) -> list[str]:
         """A line for each leaf that has the shape of an image, but not its type."""
         return [
-            f"{name_of('observation', path)} is {leaf['dtype']} of shape {tuple(leaf['shape'])}. Only uint8 counts as an "
-            "image, so it is flattened; for convolutions, return bytes from 0 to 255"
+            f"{name_of('observation', path)} is {leaf['dtype']} of shape {tuple(leaf['shape'])}. "
+            "Only uint8 counts as an image, so it is flattened; for convolutions, return bytes from 0 to 255"
             for (path, leaf), image in zip(self.leaves, self.images, strict=True)
             if not image and (shape := _image_shape(leaf | {"dtype": "uint8"})) and min(shape[1:]) >= 16
         ]

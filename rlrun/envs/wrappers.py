@@ -14,6 +14,8 @@ CUT = "cut_by_rlrun"  # in the last info of an episode that the cap ended
 class Cap(gym.wrappers.TimeLimit[Any, Any]):
     """Ends episodes that would never end. `limit` is asked only once one is as long as CAP."""
 
+    _elapsed_steps: Any
+
     def __init__(self, env: gym.Env[Any, Any], limit: Callable[[], int]) -> None:
         super().__init__(env, CAP)
         self._limit = limit

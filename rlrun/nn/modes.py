@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from torch import nn
 
-_INDIFFERENT = nn.Linear, nn.LayerNorm, nn.ReLU, nn.Tanh, nn.Sequential, nn.ModuleList, nn.Conv2d, nn.Flatten
+_PLAIN = nn.Linear, nn.LayerNorm, nn.ReLU, nn.Tanh, nn.Sequential, nn.ModuleList, nn.Conv2d, nn.Flatten
 _layers: WeakKeyDictionary[nn.Module, list[nn.Module]] = WeakKeyDictionary()
 
 
@@ -13,7 +13,7 @@ class evaluating:
 
     def __init__(self, network: nn.Module) -> None:
         if (layers := _layers.get(network)) is None:
-            layers = _layers[network] = [layer for layer in list(network.modules())[1:] if _may_care(layer)]
+            layers = _layers[network] = [layer for layer in list(network.modules())[1:] if is_custom(layer)]
         self.layers = [layer for layer in (network, *layers) if layer.training]
 
     def __enter__(self) -> None:
@@ -25,5 +25,6 @@ class evaluating:
             vars(layer)["training"] = True
 
 
-def _may_care(layer: nn.Module) -> bool:
-    return type(layer) not in _INDIFFERENT and not type(layer).__module__.startswith("rlrun.")
+def is_custom(layer: nn.Module) -> bool:
+    """False for the layers that rlrun builds with, which have neither a mode nor state beside their tensors."""
+    return type(layer) not in _PLAIN and not type(layer).__module__.startswith("rlrun.")

@@ -101,7 +101,7 @@ def _description(run: RunResult) -> dict[str, Any]:
 
 
 def _fill_unknown(rows: list[Row]) -> None:
-    """A run that has not begun, or is in format 1, lacks some facts. Where the others agree on one, it counts as theirs."""
+    """A run that has not begun, or is in format 1, lacks some facts. It gets those on which the others agree."""
     for family in _split(rows, ["algo.name"]):
         for key in "precision", "env.code", "algo.code":
             known = {values[key] for _, values in family if values.get(key, "auto") != "auto"}

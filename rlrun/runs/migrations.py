@@ -23,7 +23,10 @@ def _earlier(changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def checkpoint(old: dict[str, Any]) -> dict[str, Any]:
     """From format 1, but for `weights`. Configs get their new keys when they are checked."""
-    new = old | {"spaces": old["spaces"] | {"anchored": False}, "values": {"attributes": {}, "settings": {}}}
+    new: dict[str, Any] = old | {
+        "spaces": old["spaces"] | {"anchored": False},
+        "values": {"attributes": {}, "settings": {}},
+    }
     if "state" in old:
         agent, envs = old["state"]["agent"], old["state"]["envs"]
         numbers = {name: x for name, x in agent.pop("numbers").items() if name not in ("steps", "training")}
@@ -31,10 +34,12 @@ def checkpoint(old: dict[str, Any]) -> dict[str, Any]:
         numbers["active"] = "list", agent.pop("active")
         if "replay" in agent:
             agent["replay"]["attributes"] = {}
+            numbers["unseen"] = "list", [("array", rows) for rows in agent.pop("unseen")]
         envs["totals"] = [total for _, total, _ in envs["episodes"]]
         envs["episodes"] = [[[seed, actions, []]] for seed, _, actions in envs["episodes"]]
         envs["memories"] = [None] * len(envs["totals"])
-        new["state"] |= {"globals": {"torch": old["torch_random"]}, "callbacks": [], "called": {}, "action": None}
+        new["state"] |= {"globals": {"torch": old["torch_random"]}, "callbacks": [], "action": None}
+        new["state"]["called"] = dict.fromkeys(["Schedules", "Logging", "Filming", "Saving"], old["steps"])
         new["record"]["earlier"] = _earlier(old["record"]["changes"])
         new["state"] |= {"eager": [], "stopped": False}
     return new

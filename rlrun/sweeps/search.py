@@ -138,8 +138,9 @@ class Search:
             low, high = interval(won - base).tolist()
             result |= {"gain": (won - base).mean(), "interval": [low, high], "confirmed": bool(low > 0)}
             lines.append(
-                f"On {len(seeds)} fresh seeds: {figure(won.mean())}, against {figure(base.mean())} for the starting config "
-                f"(difference {figure(low)} to {figure(high)}, 95%): {'a gain' if low > 0 else 'no gain shown'}."
+                f"On {len(seeds)} fresh seeds: {figure(won.mean())}, against {figure(base.mean())} for the "
+                f"starting config (difference {figure(low)} to {figure(high)}, 95%): "
+                f"{'a gain' if low > 0 else 'no gain shown'}."
             )
         sweep.save()
         return "\n".join([*lines, f"To run it: rlrun --config-dir {quoted(shown(sweep.folder))} --config-name best"])

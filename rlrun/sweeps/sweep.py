@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hydra.core.utils import env_override
+
 from rlrun.config.keys import experiment_settings
 from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError, Error, Interrupted
@@ -70,7 +72,7 @@ class Sweep:
         from rlrun.sweeps.plan import Planner  # loads torch, which the workers' server is now doing too
 
         self.folder, self.display = folder.absolute(), display
-        self.composed: dict[Path, Any] = {}
+        self.composed: dict[Path, Any] = {}  # for the jobs that need a process of their own
         self.manifest: dict[str, Any] = {"jobs": [], "options": options}
         if (folder / SWEEP).exists():
             self.manifest = read_json(folder / SWEEP)
@@ -93,7 +95,7 @@ class Sweep:
             if job.folder in known or job.folder == self.folder or holds_run(job.folder):
                 raise ConfigError(f"Two runs would share {job.folder}. Put ${{hydra.job.num}} in hydra.sweep.subdir.")
             known.add(job.folder)
-            with naming(job.overrides):
+            with naming(job.overrides), env_override(job.origin.variables):
                 job.config = self.planner.settle(job.config, job.overrides, len(jobs) if share_cores else None)
         for job in new:
             make_folder(job.folder)
@@ -112,14 +114,16 @@ class Sweep:
         def plan() -> tuple[dict[Path, Config], list[Task]]:
             pending = {}
             for folder in folders:
-                run = read_run(folder)
-                with naming([folder.name]):
+                run, origin = read_run(folder), Origin.read(folder)
+                with naming([folder.name]), env_override(origin.variables):
                     done = run.summary.get("checkpoint_steps", 0)
                     config, _ = resumed_config(folder, check(read_config(folder)), list(overrides), done)
-                if run.score is None or run.settings != experiment_settings(config.plain()):
-                    pending[folder] = config
-            if any(self.planner.needs(config).setup.device.startswith("cuda") for config in pending.values()):
-                self.pool.gpus = Hardware().gpu_memory()
+                    if run.score is None or run.settings != experiment_settings(config.plain()):
+                        pending[folder] = config
+                        if self.planner.needs(config).setup.device.startswith("cuda"):
+                            self.pool.gpus = Hardware().gpu_memory()
+                if origin.inside or origin.variables:
+                    self.composed.setdefault(folder, None)  # a process has one folder, and one set of variables
             return pending, self.planner.tasks(pending, self.composed, self.pool.gpus)
 
         with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Imports what a config names, from installed packages or from the working folder, and tells users' code from libraries'."""
+"""Imports what a config names, from installed packages or the working folder, and tells which code is the user's."""
 
 import ast
 import copy
@@ -119,7 +119,7 @@ def fingerprints(things: Sequence[Any]) -> dict[str, str]:
     for name, source in sorted((sources | {module.__name__: module for module in users_modules(things)}).items()):
         with suppress(OSError, TypeError, SyntaxError):
             text = (
-                Path(source.__file__).read_bytes()
+                Path(inspect.getfile(source)).read_bytes()
                 if inspect.ismodule(source)
                 else textwrap.dedent(inspect.getsource(source))
             )

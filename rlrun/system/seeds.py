@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 PURPOSES = ("weights", "agent", "environments", "evaluation", "globals", "inspection")
 LIBRARIES = ("numpy", "random", "torch")
@@ -53,11 +54,11 @@ def set_global_states(states: dict[str, Any]) -> None:
 @contextmanager
 def globals_kept() -> Iterator[None]:
     """What is drawn or seeded inside leaves no mark."""
-    generator, before = np.random.get_bit_generator(), global_states()
+    generator, before = get_bit_generator(), global_states()
     try:
         yield
     finally:
-        np.random.set_bit_generator(generator)
+        set_bit_generator(generator)
         set_global_states(before)
 
 
@@ -65,15 +66,15 @@ def globals_kept() -> Iterator[None]:
 def globals_lent() -> Iterator[None]:
     """Quicker, where whoever draws meanwhile has called `seed_anew`."""
     torch = sys.modules["torch"].default_generator
-    generator, state, tensor = np.random.get_bit_generator(), random.getstate(), torch.get_state()
+    generator, state, tensor = get_bit_generator(), random.getstate(), torch.get_state()
     yield
-    np.random.set_bit_generator(generator)
+    set_bit_generator(generator)
     random.setstate(state)
     torch.set_state(tensor)
 
 
 def seed_anew(seed: int) -> None:
-    np.random.set_bit_generator(np.random.MT19937(0))
+    set_bit_generator(np.random.MT19937(0))
     seed_globals(seed)
 
 
@@ -81,14 +82,14 @@ class OwnGlobals:
     """Private stand-ins for the global generators of some libraries, in force within `with`. Quick for NumPy's."""
 
     def __init__(self, libraries: Collection[str]) -> None:
-        self.numpy = np.random.MT19937(0)
+        self.numpy: Any = np.random.MT19937(0)
         self.random = random.getstate() if "random" in libraries else None
         self.generator = sys.modules["torch"].default_generator if "torch" in libraries else None
         self.torch = self.generator and self.generator.get_state()
 
     def swap(self, *_: Any) -> None:
-        self.numpy, own = np.random.get_bit_generator(), self.numpy  # type: ignore[assignment]
-        np.random.set_bit_generator(own)
+        self.numpy, own = get_bit_generator(), self.numpy
+        set_bit_generator(own)
         if self.random:
             self.random, state = random.getstate(), self.random
             random.setstate(state)

@@ -147,7 +147,8 @@ def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback]) -> list
         notes.append("env.image_size has no effect: env.pixels is false")
     if config.env.frame_stack not in (1, 3) and not agent.obs.image:
         notes.append(
-            "env.frame_stack has no effect: only images are stacked. For vectors: env.wrappers=[{_target_:FrameStackObservation,stack_size:4}]"
+            "env.frame_stack has no effect: only images are stacked. "
+            "For vectors: env.wrappers=[{_target_:FrameStackObservation,stack_size:4}]"
         )
     if config.precision == "bf16" and not agent.roundable_layers():
         notes.append("precision=bf16 has no effect: it rounds only between two hidden layers of rlrun's perceptron")
@@ -169,7 +170,7 @@ def _identity(function: Any, found: Findings) -> dict[str, str]:
     """What tells one env function from another of the same name: its code, and the plain values that it holds."""
     if function is None:
         return {}
-    held = [function.args, function.keywords] if isinstance(function, partial) else []
+    held: list[Any] = [function.args, function.keywords] if isinstance(function, partial) else []
     function = function.func if isinstance(function, partial) else function
     if inspect.isfunction(function):
         variables, code = inspect.getclosurevars(function), function.__code__

@@ -49,7 +49,7 @@ def take_over(agent: Agent, config: Config, spaces: Spaces) -> str:
         if saved["format"] == 1
         else saved["weights"]
     )
-    taken, fresh = [], []
+    taken, fresh = list[str](), list[str]()
     for name, network in agent.named_children():
         own = network.state_dict()
         if own and not isinstance(network, Optimizer | Target | Noise):

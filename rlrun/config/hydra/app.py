@@ -127,7 +127,7 @@ def to_config(composed: DictConfig) -> "Config":
 def _current(composed: DictConfig) -> Iterator[None]:
     """Lets ${hydra:...} resolve."""
     before = HydraConfig.instance().cfg
-    HydraConfig.instance().cfg = composed
+    HydraConfig.instance().cfg = composed  # type: ignore[assignment]
     try:
         with _naming_keys():
             yield
