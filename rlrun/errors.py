@@ -1,6 +1,5 @@
 """Errors that are shown as a message, with no traceback."""
 
-import os
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -59,7 +58,7 @@ def report(error: BaseException) -> int:
     """Print it for the user of the command line, and return the exit code."""
     import traceback
 
-    from rlrun.system.imports import is_users
+    from rlrun.system.imports import OURS, is_users
 
     notes = getattr(error, "__notes__", [])
     if isinstance(error, Interrupted | StopSweep):
@@ -71,8 +70,7 @@ def report(error: BaseException) -> int:
     frames = getattr(source.__cause__, "frames", None) or traceback.extract_tb(source.__traceback__)
     theirs = [i for i, frame in enumerate(frames) if is_users(frame.filename) and not frame.filename.startswith("<")]
     if theirs and not (expected and source is error):
-        own = os.path.dirname(__file__) + os.sep
-        shown = [frame for frame in frames[theirs[0] :] if not frame.filename.startswith(own)]
+        shown = [frame for frame in frames[theirs[0] :] if not frame.filename.startswith(OURS)]
         print("".join(traceback.format_list(shown)), end="", file=sys.stderr)
     elif not (expected or isinstance(error, OSError | MemoryError)):
         traceback.print_exception(error)

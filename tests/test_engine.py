@@ -1,6 +1,5 @@
 """The fast path gives eager's results."""
 
-
 import numpy as np
 import pytest
 import torch

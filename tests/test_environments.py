@@ -170,6 +170,16 @@ def test_global_generators_keep_every_promise(capsys):
     assert before == (random.getstate(), np.random.get_state()[1].tolist())
 
 
+def test_so_do_functions_imported_from_random_and_torchs_generator():
+    class Drawing(environments.Constant):
+        def reward(self, action, draw=random.random):
+            return draw() + float(torch.rand(()))
+
+    runs = [run_on(Drawing, f"algo.n_envs={n}", "ppo") for n in (1, 2)]
+    first, second = ([x for _, x in curve(run.dir, "train/return")] for run in runs)
+    assert first[:6] == second[::2] and len(set(first)) == 12 and runs[0].eval_return == runs[1].eval_return
+
+
 def test_a_wrappers_statistics_resume():
     common = small("ddpg"), "env=Hopper env.wrappers=[NormalizeReward] threads=1 steps=150 checkpoint.every=100"
     assert same_weights(*broken_and_resumed(*common, at=120))

@@ -143,7 +143,7 @@ def test_a_users_replay_is_used_and_resumes(algo):
 def test_a_users_settings_have_their_own_ranges_and_all_their_state_resumes():
     own = "algo._target_=own.Stateful +algo.alpha=0 +algo.weight=0.5"  # names that shipped algorithms use otherwise
     assert same_weights(*broken_and_resumed(tiny("Walk", "ddpg"), own, "steps=120 checkpoint.every=70", at=100))
-    with pytest.raises(ConfigError, match="algo.alpha=high must be a valid number"):
+    with pytest.raises(ConfigError, match="algo.alpha=high must be as annotated.*float"):
         parts(tiny("Walk", "ddpg"), own.replace("alpha=0", "alpha=high"))
     with pytest.raises(ConfigError, match="Stateful needs algo.weight"):
         parts(tiny("Walk", "ddpg"), own.rpartition(" ")[0])

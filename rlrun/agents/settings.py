@@ -1,16 +1,14 @@
 """An algorithm's settings: the annotated attributes of its class, which are the keys of its YAML file."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter
 from torch import Tensor, nn
 
-from rlrun.config.rules import Rule, apply_rule, either, number
+from rlrun.config.rules import Rule, apply_rule, either, number, of_type
 from rlrun.errors import ConfigError, suggest
 
 Rate = Annotated[Tensor, number(0)]
@@ -42,15 +40,14 @@ class Setting:
         return all(map(_fits_in_yaml, self.kinds))
 
     @cached_property
-    def rule(self) -> Rule | Callable[[Any], Any]:
-        if not self.plain:
-            return lambda value: value
+    def rule(self) -> Rule:
         extras = getattr(self.hint, "__metadata__", ())
         if own := [extra for extra in extras if isinstance(extra, Rule)]:
             return own[-1]
-        plain = reduce(operator.or_, [float if kind is Tensor else kind for kind in self.kinds])
-        options = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=Tensor not in self.kinds)
-        return TypeAdapter(Annotated[plain, *extras] if extras else plain, config=options).validate_python  # type: ignore[arg-type]
+        if Tensor in self.kinds and not extras:
+            return either(None, number()) if type(None) in self.kinds else number()
+        plain = reduce(operator.or_, [float if kind is Tensor else kind for kind in self.kinds]) if self.plain else Any
+        return of_type(Annotated[plain, *extras] if extras else plain)
 
 
 def declared(algorithm: Any) -> dict[str, Setting]:

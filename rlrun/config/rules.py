@@ -10,11 +10,15 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, ValidationError
-
 from rlrun.errors import ConfigError, suggest
 
-Rule = PlainValidator
+
+class Rule:
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def __call__(self, value: Any) -> Any:
+        return self.function(value)
 
 
 def number(low: float = -math.inf, high: float = math.inf, above: bool = False, whole: bool = False) -> Rule:
@@ -54,7 +58,7 @@ def either(special: str | None, other: Rule) -> Rule:
         if str(value).lower() == str(special).lower():
             return special
         try:
-            return parse(other, value)
+            return other(value)
         except ValueError as error:
             raise ValueError(f"{special or 'null'}, or {error}") from None
 
@@ -66,7 +70,7 @@ def list_of(item: Rule, expected: str) -> Rule:
     def rule(value: Any) -> list[Any]:
         with suppress(ValueError):
             if isinstance(value, list | None):  # a YAML key may have nothing under it
-                return [parse(item, x) for x in value or []]
+                return [item(x) for x in value or []]
         raise ValueError(expected)
 
     return rule
@@ -118,7 +122,7 @@ def duration(value: Any) -> float:
 def widths(value: Any) -> list[int]:
     with suppress(ValueError):
         if isinstance(value, list) and len(value) <= 16:
-            clean = [parse(whole(1, 8192), width) for width in value]
+            clean = [whole(1, 8192)(width) for width in value]
             if sum(a * b for a, b in pairwise(clean)) <= 10**8:
                 return clean
     raise ValueError(
@@ -137,7 +141,7 @@ def part(value: Any) -> Any:
 def schedules(value: Any) -> dict[str, Any]:
     expected = "a map such as {actor_lr: {to: 0}}, where each entry may add `over: 0.5` and `shape: cosine`"
     clean = {}
-    for name, plan in parse(mapping(expected), value).items():
+    for name, plan in mapping(expected)(value).items():
         if plan is None:
             continue  # switches off a preset's schedule
         if not isinstance(plan, dict) or "to" not in plan or plan.keys() - {"to", "over", "shape"}:
@@ -157,27 +161,28 @@ Count = Annotated[int, whole(1)]
 BatchSize = Annotated[int, whole(1, 2**20)]
 
 
-def parse(rule: Rule, value: Any) -> Any:
-    return rule.func(value)  # type: ignore[call-arg]
+def of_type(hint: Any) -> Rule:
+    """For an annotation with no rule of its own. It may carry a range as msgspec.Meta."""
+    import msgspec
+
+    @Rule
+    def rule(value: Any) -> Any:
+        try:
+            clean = msgspec.convert(value, hint, strict=False)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"as annotated ({error})") from None
+        except TypeError:  # a union that msgspec cannot tell apart
+            return value
+        return list(clean) if isinstance(clean, set | frozenset | tuple) else clean
+
+    return rule
 
 
-def apply_rule(key: str, rule: Rule | Callable[[Any], Any], value: Any) -> Any:
-    """`rule` may also be one of pydantic's validating functions."""
+def apply_rule(key: str, rule: Rule, value: Any) -> Any:
     try:
-        return parse(rule, value) if isinstance(rule, Rule) else rule(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join([key, *(part for part in first["loc"] if isinstance(part, str))]).lstrip(".")
-        if first["type"] == "missing":
-            raise ConfigError(f"The config has no {key}.") from None
-        cause = first.get("ctx", {}).get("error") or first["msg"].removeprefix("Input should be ")
-        raise _refusal(key, first["input"], cause) from None
+        return rule(value)
+    except ConfigError:
+        raise
     except ValueError as error:
-        raise _refusal(key, value, error) from None
-
-
-def _refusal(key: str, value: Any, cause: Exception | str) -> ConfigError:
-    if isinstance(cause, ConfigError):
-        return cause
-    words = str(cause).removeprefix("one of ").split(", ") if str(cause).startswith("one of") else []
-    return ConfigError(f"{key}={str(value)[:80]} must be {cause}.{suggest(str(value), words)}")
+        words = str(error).removeprefix("one of ").split(", ") if str(error).startswith("one of") else []
+        raise ConfigError(f"{key}={str(value)[:80]} must be {error}.{suggest(str(value), words)}") from None

@@ -1,8 +1,7 @@
 """A run's config: typed, checked and frozen. An algorithm's own settings are checked by its class."""
 
+import copy
 from typing import Annotated, Any, Literal, Self
-
-from pydantic import BaseModel, ConfigDict
 
 from rlrun.config import rules
 from rlrun.config.keys import flatten, set_key, with_added_keys
@@ -13,22 +12,44 @@ Auto = Literal["auto"]
 SECTIONS = ("algo", "env", "eval", "checkpoint")
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+class Section:
+    """Its annotations are its keys. Any other keys are kept as they are, and listed in `extra`."""
+
+    def __init__(self, values: dict[str, Any], prefix: str = "") -> None:
+        vars(self).update(copy.deepcopy(values))
+        for key, hint in self.__annotations__.items():
+            if key not in values:
+                raise ConfigError(f"The config has no {prefix}{key}.")
+            rules = getattr(hint, "__metadata__", None)
+            value = vars(self)[key]
+            vars(self)[key] = apply_rule(prefix + key, rules[-1], value) if rules else hint(value, f"{prefix}{key}.")
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        raise AttributeError(f"A run's config is read-only, {key} too.")
 
     def __getitem__(self, key: str) -> Any:
-        return self.model_extra[key] if key in (self.model_extra or ()) else getattr(self, key)  # type: ignore[index]
+        return vars(self)[key]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Section) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return repr(vars(self))
+
+    @property
+    def extra(self) -> list[str]:
+        return [key for key in vars(self) if key not in self.__annotations__]
 
     def plain(self) -> dict[str, Any]:
         """A copy, as nested dicts."""
-        return _plain(self)
+        return {key: x.plain() if isinstance(x, Section) else copy.deepcopy(x) for key, x in vars(self).items()}
 
     def changed(self, values: dict[str, Any]) -> Self:
         """A checked copy with other values under some dotted keys."""
         plain = self.plain()
         for key, value in values.items():
             set_key(plain, key, value)
-        return apply_rule("", self.model_validate, plain)
+        return type(self)(plain)
 
 
 class AlgoConfig(Section):
@@ -95,8 +116,8 @@ def check(plain: dict[str, Any]) -> Config:
             )
     apply_rule("algo._target_", text, plain["algo"].get("_target_"))
     # Leaving out a key that may be null, as with ~time_limit, makes it null.
-    config: Config = apply_rule(
-        "", Config.model_validate, dict.fromkeys(["stop_at_return", "time_limit", "preset"]) | with_added_keys(plain)
+    config = Config(
+        with_added_keys(plain) | {key: plain.get(key) for key in ("stop_at_return", "time_limit", "preset")}
     )
     _refuse_typos(config)
     autos = {
@@ -109,17 +130,11 @@ def check(plain: dict[str, Any]) -> Config:
 
 def _refuse_typos(config: Config) -> None:
     """A top-level key of the user's own is allowed, for interpolation, unless it looks like one of ours."""
-    known = [f"{name}.{key}" for name in SECTIONS for key in type(config[name]).model_fields] + [*Config.model_fields]
-    for key in [f"{name}.{key}" for name in SECTIONS[1:] for key in config[name].model_extra]:
+    known = [f"{name}.{key}" for name in SECTIONS for key in config[name].__annotations__] + [*Config.__annotations__]
+    for key in [f"{name}.{key}" for name in SECTIONS[1:] for key in config[name].extra]:
         raise ConfigError(f"{key} is not a key of the config.{suggest(key, known)}")
-    for key in config.model_extra or ():
+    for key in config.extra:
         if key in config.algo.settings:
             raise ConfigError(f"{key} is not a key of the config. Did you mean algo.{key}?")
         if nearest(key, known, cutoff=0.75):
             raise ConfigError(f"{key} is not a key of the config.{suggest(key, known)}")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Section | dict):
-        return {key: _plain(item) for key, item in dict(iter(value) if isinstance(value, Section) else value).items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

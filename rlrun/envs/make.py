@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,7 @@ class Recipe:
     function: EnvFunction | None = None
     # What envs/trial.py has found out.
     independent: bool = True
-    libraries: set[str] = field(default_factory=set)  # whose global generators it may draw from
+    copied: set[str] | None = None  # for OwnGlobals; None if it draws from no global generator
 
     def __call__(self, render: bool = False) -> Env:
         config = self.config

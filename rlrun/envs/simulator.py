@@ -38,7 +38,7 @@ class Simulator:
         """Observations are copied into `rows` at once, since an environment may reuse its array."""
         self.recipe, self.spaces, self.seed = recipe, spaces, seed
         self.slots, self.leaves = [array[row, ...] for array in rows], spaces.observations.leaves
-        self.own_globals = OwnGlobals(recipe.libraries) if recipe.libraries else None
+        self.own_globals = None if recipe.copied is None else OwnGlobals(recipe.copied)
         self.isolated: Any = self.own_globals or nullcontext()
         (path, leaf), self.slot = self.leaves[0], self.slots[0]
         # An array of these types needs no closer look.
@@ -49,7 +49,7 @@ class Simulator:
 
     def _adopt(self, env: Env | None) -> None:
         with self.isolated:
-            seed_globals(self.seed, self.recipe.libraries)
+            self._seed_globals(self.seed)
             self.env = env or self.recipe()
         self.memory, self.infos = Memory(self.env), list[dict[str, Any]]()
         self.raw = next((layer for layer in layers(self.env) if isinstance(layer, RawReward)), None)
@@ -60,7 +60,7 @@ class Simulator:
             summary[f"info/{key}"], summary[f"info_last/{key}"] = sum(numbers) / len(numbers), numbers[-1]
         ending = Ending(summary, self.raw.raw_return if self.raw else None, self.memory.changes(at_leisure=True))
         with self.isolated:
-            seed_globals(seed, self.recipe.libraries)
+            self._seed_globals(seed)
             observation, self.info = reset_result(self.env.reset(seed=seed))
         self._store(observation)
         self.infos = []
@@ -126,6 +126,10 @@ class Simulator:
 
     def close(self) -> None:
         self.env.close()
+
+    def _seed_globals(self, seed: int) -> None:
+        if self.own_globals:
+            seed_globals(seed, with_torch=bool(self.own_globals.generator))
 
     def _store(self, observation: Any) -> None:
         for slot, (path, leaf) in zip(self.slots, self.leaves, strict=True):

@@ -2,8 +2,9 @@
 does a step take, and which global generators does it draw from?"""
 
 import copy
+import inspect
 import math
-import random
+import re
 import statistics
 import sys
 import time
@@ -22,7 +23,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import ConfigError, first_line
 from rlrun.system import attributes
 from rlrun.system.imports import is_ours, users_modules
-from rlrun.system.seeds import LIBRARIES, global_states, globals_kept, number, seed_globals
+from rlrun.system.seeds import global_states, globals_kept, is_random_function, number, seed_globals
 
 STEPS, SECONDS = 20, 0.25  # of one trial, at most
 LONG_STEPS, LONG_SECONDS = 2000, 2.0  # where instances touch the same objects
@@ -55,7 +56,7 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
     """Completes the recipe. Without `play`, a user's environment is made but not stepped."""
     with globals_kept(), ExitStack() as opened:
         seed_globals(seed := number(seed, "inspection"))
-        drawn, pickled = global_states(), _pickled(recipe.function)
+        pickled, before = _pickled(recipe.function), global_states()
         started = time.perf_counter()
         env = opened.enter_context(closing(recipe(render=video)))
         making = time.perf_counter() - started
@@ -70,6 +71,7 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
         )
         if not (play or known):
             return found
+        recipe.copied = None if known else set()
         first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
         first.reset(seed)
         if video:
@@ -78,9 +80,7 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
         found.trace, seconds = trace(first, seed, STEPS, SECONDS)
         found.step_seconds = statistics.median(seconds or [0])
         if not known:
-            now = global_states()
-            recipe.libraries = {"numpy"} | {x for x in LIBRARIES if not attributes.same(now.get(x), drawn.get(x))}
-            recipe.libraries |= {"random"} if _imports_random(classes) else set()
+            recipe.copied = _isolation(first, classes, before)
             found.notes += _notes(first, found.spaces)
             first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
         if recipe.config.independent is False:
@@ -175,13 +175,12 @@ def _dependence(first: Simulator, fresh: Any, found: Findings) -> str:
 def _reachable(simulator: Simulator) -> Any:
     """The state that an instance has, and that its classes and their modules have."""
     classes = [base for i in simulator.memory.covered for base in type(simulator.memory.layers[i]).__mro__]
-    modules = {sys.modules.get(cls.__module__) for cls in classes} | set(users_modules(classes))
     own = [cls for cls in classes if not cls.__module__.startswith(("gymnasium", "builtins", "typing"))]
     # Only the globals that their methods name: a notebook has many others.
     names = {
         name for cls in own for x in vars(cls).values() for name in getattr(getattr(x, "__code__", 0), "co_names", ())
     }
-    holders = [vars(cls) for cls in own] + [{k: v for k, v in vars(m).items() if k in names} for m in modules if m]
+    holders = [vars(cls) for cls in own] + [{k: v for k, v in vars(m).items() if k in names} for m in _modules(classes)]
     public = [{key: x for key, x in holder.items() if not key.startswith("__")} for holder in holders]
     return [
         simulator.memory.look(simulator.memory.covered),
@@ -189,16 +188,22 @@ def _reachable(simulator: Simulator) -> Any:
     ]
 
 
-def _imports_random(classes: list[Any]) -> bool:
-    modules = [
-        *users_modules(classes),
-        *(sys.modules[cls.__module__] for cls in classes if cls.__module__ == "__main__"),
-    ]
-    methods = [x for module in modules for x in vars(module).values()]
-    return any(x is random or (type(x) in _BOUND and x.__self__ is random.random.__self__) for x in methods)  # type: ignore[attr-defined]
+def _isolation(tried: Simulator, classes: list[Any], before: dict[str, Any]) -> set[str] | None:
+    """Recipe.copied. A trial may miss a rare draw, so the user's files count too."""
+    now, modules = global_states(), _modules(classes)
+    copied = {name for name in ("random", "torch") if not attributes.same(now.get(name), before.get(name))}
+    if any(is_random_function(x) for module in modules for x in vars(module).values()):
+        copied.add("random")  # as after `from random import choice`
+    try:
+        mentioned = any(re.search(r"\brandom\b", inspect.getsource(module)) for module in modules)
+    except (OSError, TypeError):  # a notebook
+        mentioned = True
+    drawn = tried.own_globals and tried.own_globals.drawn_since(tried.seed)
+    return copied if copied or mentioned or drawn or not attributes.same(now["numpy"], before["numpy"]) else None
 
 
-_BOUND = type(random.random), type(random.choice)
+def _modules(classes: list[Any]) -> list[Any]:
+    return [*users_modules(classes), *{sys.modules["__main__"] for cls in classes if cls.__module__ == "__main__"}]
 
 
 def _notes(simulator: Simulator, spaces: Spaces) -> list[str]:

@@ -44,6 +44,13 @@ class MLP(nn.Sequential):
             self.append(ACTIVATIONS[activation]())
         self.append(nn.Linear(sizes[-1], outputs))
 
+    def forward(self, x: Tensor) -> Tensor:
+        """Calling a layer as a module costs as much as a small layer itself, and is needed only for its hooks."""
+        for layer in self._modules.values():
+            assert layer is not None
+            x = layer(x) if layer._forward_hooks or layer._forward_pre_hooks else layer.forward(x)
+        return x
+
     def init_orthogonal(self, last_gain: float) -> "MLP":
         layers = [layer for layer in self if isinstance(layer, nn.Linear)]
         for layer in layers:

@@ -52,7 +52,8 @@ class Executor:
 
     def eagerly(self, step: Step, agent: Any, *arguments: Any, **named: Any) -> Any:
         inside, self.inside = self.inside, True
-        arguments, named = to_tensors((arguments, named), agent.random.device)
+        arguments = to_tensors(arguments, agent.random.device)
+        named = named and to_tensors(named, agent.random.device)
         try:
             if step.learns:
                 return step.method(agent, *arguments, **named)
@@ -87,7 +88,13 @@ def leaves(tree: Any) -> list[Any]:
 
 
 def to_tensors(tree: Any, device: torch.device) -> Any:
+    if device.type == "cpu":
+        return map_leaves(_as_tensor, tree)
     return map_leaves(lambda x: torch.from_numpy(x).to(device) if isinstance(x, np.ndarray) else x, tree)
+
+
+def _as_tensor(x: Any) -> Any:
+    return torch.from_numpy(x) if isinstance(x, np.ndarray) else x
 
 
 def to_arrays(tree: Any) -> Any:

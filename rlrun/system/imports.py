@@ -19,7 +19,7 @@ from typing import Any
 from rlrun.errors import ConfigError, suggest
 
 Part = str | dict[str, Any]  # module.Name, or {_target_: module.Name, argument: value}
-_RLRUN = str(Path(__file__).parents[1]) + os.sep
+OURS = tuple(str(Path(__file__).parents[2] / name) + os.sep for name in ("rlrun", "hydra_plugins"))
 _STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
 
 
@@ -86,7 +86,7 @@ def make_part(key: str, part: Part, base: type, *first: Any, **more: Any) -> Any
 @cache
 def is_users(file: str) -> bool:
     """Whether it is neither rlrun's, nor Python's, nor an installed package's."""
-    return not (file.startswith((_RLRUN, _STANDARD, "<frozen")) or "-packages" + os.sep in file)
+    return not (file.startswith((*OURS, _STANDARD, "<frozen")) or "-packages" + os.sep in file)
 
 
 def is_ours(thing: Any) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 PURPOSES = ("weights", "agent", "environments", "evaluation", "globals", "inspection")
-LIBRARIES = ("numpy", "random", "torch")
 
 
 def stream(seed: int, purpose: str) -> np.random.SeedSequence:
@@ -21,12 +20,10 @@ def number(seed: int, purpose: str) -> int:
     return int(stream(seed, purpose).generate_state(1)[0])
 
 
-def seed_globals(seed: int, libraries: Collection[str] = LIBRARIES) -> None:
-    if "numpy" in libraries:
-        np.random.seed(seed)
-    if "random" in libraries:
-        random.seed(seed)
-    if "torch" in libraries and (torch := sys.modules.get("torch")):
+def seed_globals(seed: int, with_torch: bool = True) -> None:
+    np.random.seed(seed)
+    random.seed(seed)
+    if with_torch and (torch := sys.modules.get("torch")):
         torch.default_generator.manual_seed(seed)
 
 
@@ -79,15 +76,37 @@ def seed_anew(seed: int) -> None:
 
 
 class OwnGlobals:
-    """Private stand-ins for the global generators of some libraries, in force within `with`. Quick for NumPy's."""
+    """Private stand-ins for the global generators, in force within `with`.
 
-    def __init__(self, libraries: Collection[str]) -> None:
+    NumPy's generator and the functions in `random` are exchanged, which is quick. For the libraries in `copied`, whose
+    generator is reached in some other way, its state is.
+    """
+
+    def __init__(self, copied: Collection[str]) -> None:
         self.numpy: Any = np.random.MT19937(0)
-        self.random = random.getstate() if "random" in libraries else None
-        self.generator = sys.modules["torch"].default_generator if "torch" in libraries else None
+        own = random.Random(0)
+        self.functions = {} if "random" in copied else {name: getattr(own, name) for name in _FUNCTIONS}
+        self.random = random.getstate() if "random" in copied else None
+        self.generator = sys.modules["torch"].default_generator if "torch" in copied else None
         self.torch = self.generator and self.generator.get_state()
 
-    def swap(self, *_: Any) -> None:
+    def __enter__(self) -> None:
+        _RANDOM.update(self.functions)
+        self._swap()
+
+    def __exit__(self, *_: Any) -> None:
+        _RANDOM.update(_FUNCTIONS)
+        self._swap()
+
+    def drawn_since(self, seed: int) -> bool:
+        """Whether anything was drawn from them since they got this seed."""
+        with self:
+            return (np.random.random(), random.random()) != (
+                np.random.RandomState(seed).random(),
+                random.Random(seed).random(),
+            )
+
+    def _swap(self) -> None:
         self.numpy, own = get_bit_generator(), self.numpy
         set_bit_generator(own)
         if self.random:
@@ -97,4 +116,10 @@ class OwnGlobals:
             self.torch, tensor = self.generator.get_state(), self.torch
             self.generator.set_state(tensor)
 
-    __enter__ = __exit__ = swap
+
+def is_random_function(x: Any) -> bool:
+    return any(x is function for function in _FUNCTIONS.values())
+
+
+_RANDOM = vars(random)
+_FUNCTIONS = {name: x for name, x in _RANDOM.items() if isinstance(getattr(x, "__self__", None), random.Random)}

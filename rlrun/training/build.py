@@ -154,7 +154,7 @@ def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback]) -> list
         notes.append("precision=bf16 has no effect: it rounds only between two hidden layers of rlrun's perceptron")
     notes += [
         f"{key} is not a key of rlrun's, so it has no effect unless ${{{key}}} or your code reads it"
-        for key in config.model_extra or ()
+        for key in config.extra
     ]
     known = vars(Callback)
     for callback in callbacks:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -18,11 +18,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.config.hydra.loader import Loader
+from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError
 from rlrun.runs.origin import Origin
-
-if TYPE_CHECKING:
-    from rlrun.config.schema import Config
 
 
 class App:
@@ -95,7 +93,7 @@ def origin_of(hydra: Any) -> Origin:
     return Origin(str(hydra.runtime.cwd), variables, bool(hydra.job.chdir))
 
 
-def checked(composed: DictConfig) -> tuple[Path, "Config"]:
+def checked(composed: DictConfig) -> tuple[Path, Config]:
     """A job's folder and config, before Hydra has started it."""
     with _current(composed):
         hydra = composed.hydra
@@ -114,9 +112,7 @@ def sweep_folder(master: DictConfig) -> Path:
     return folder
 
 
-def to_config(composed: DictConfig) -> "Config":
-    from rlrun.config.schema import check  # late: --help need not wait for pydantic
-
+def to_config(composed: DictConfig) -> Config:
     with _naming_keys():
         own = {str(key): composed[key] for key in composed if key != "hydra"}
         resolve = lambda x: OmegaConf.to_container(x, resolve=True, throw_on_missing=True)  # noqa: E731

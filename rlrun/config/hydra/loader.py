@@ -18,6 +18,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
 from rlrun.config.hydra.presets import Presets
 from rlrun.config.hydra.sources import Repository
 from rlrun.config.keys import CONF, OPEN, PARTS, flatten, key_of
+from rlrun.config.rules import apply_rule, flag
 from rlrun.errors import ConfigError, suggest
 
 
@@ -164,8 +165,4 @@ def _short(value: str) -> str:
 
 
 def _tuned(value: Any) -> bool:
-    if isinstance(value, bool):
-        return value
-    from rlrun.config.rules import apply_rule, flag  # late: --help need not wait for pydantic
-
     return apply_rule("tuned", flag, value)
