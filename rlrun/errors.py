@@ -20,6 +20,10 @@ class NotFinite(Error):
 class Interrupted(Error):
     """A run was asked to stop, and can be resumed."""
 
+    def __init__(self, message: str, hung: bool = False) -> None:
+        super().__init__(message)
+        self.hung = hung
+
 
 class StopSweep(BaseException):
     """The same for a job under Hydra's basic launcher, which would start the next job after any Exception."""

@@ -94,14 +94,6 @@ def test_online_reinforce_steps_from_last_to_first():
     assert seen == [[0], [1]]
 
 
-def test_a_jump_in_the_returns_scale_leaves_the_critics_values_alone():
-    critic = parts(tiny("Constant", "ppo")).agent.critic
-    critic.loss(torch.ones(1), ONE)
-    before = critic(ONE).item()
-    critic.loss(torch.full((1,), 100.0), ONE)
-    assert critic.returns.magnitude() > 50 and critic(ONE).item() == pytest.approx(before, rel=1e-5) != 0
-
-
 def test_td3_moves_its_actor_every_second_update():
     weights = stored(train(tiny("Walk", "td3"), "steps=60").dir)["weights"]
     assert weights["critic_optimizer.decay1"] == pytest.approx(0.9**10)

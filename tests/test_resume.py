@@ -99,13 +99,20 @@ def test_a_closed_pipe_costs_nothing():
     assert process.wait() == 0 and summary("run")["status"] == "finished"
 
 
-@pytest.mark.parametrize("fault", ["hang", pytest.param("stuck", marks=posix)])
-def test_an_environment_that_hangs_is_left_within_the_grace_time(fault):
+@pytest.mark.parametrize("fault, at", [("hang", 100), ("hang", 2), pytest.param("stuck", 100, marks=posix)])
+def test_an_environment_that_hangs_is_left_within_the_grace_time(fault, at):
     quick = "import sys, rlrun.main, rlrun.system.interrupts as i; i.GRACE_SECONDS = 1; rlrun.main.main()"
-    arguments = f"env=tiny:Faulty env.kwargs.fault={fault} steps=500 time_limit=3 hydra.run.dir=run".split()
+    arguments = f"env=tiny:Faulty env.kwargs={{fault:{fault},at:{at}}} steps=500 time_limit=2 hydra.run.dir=run".split()
     done = subprocess.run([sys.executable, "-c", quick, *arguments], capture_output=True, text=True, timeout=100)
     assert done.returncode == 3 and "Still in step() at" in done.stderr and "tiny.py" in done.stderr
-    assert stored("run")["steps"] == 99 and summary("run")["status"] == "interrupted"
+    assert at == 2 or (stored("run")["steps"] == 99 and summary("run")["status"] == "interrupted")
+
+
+def test_episodes_that_outgrow_memory_end_the_run_before_the_system_does(monkeypatch):
+    monkeypatch.setattr("rlrun.system.resources.memory", lambda: 100_000)
+    with pytest.raises(Error, match="outgrown this machine's memory. Lower algo.episodes"):
+        train("env=tiny:Constant env.kwargs.length=500 steps=600 hydra.run.dir=run")
+    assert summary("run")["status"] == "failed"
 
 
 def test_running_out_of_memory_gets_a_message_and_a_save():

@@ -13,11 +13,12 @@ from rlrun.experience.returns import gae
 from rlrun.experience.rollout import Rollout
 from rlrun.experience.timestep import Timestep, Trajectories
 from rlrun.nn.encoder import Moments
-from rlrun.nn.networks import MLP, last_layer
+from rlrun.nn.networks import MLP
 from rlrun.nn.optim import Optimizer
 from rlrun.nn.policies import StochasticActor
 from rlrun.nn.shapes import Obs
 from rlrun.nn.step import inference_step, leaves, map_leaves
+from rlrun.system import resources
 
 Batch = TypeVar("Batch", bound=tuple[Any, ...])
 
@@ -48,11 +49,7 @@ class Critic(nn.Module):
 
     def loss(self, target: Tensor, obs: Obs, action: Tensor | None = None) -> Tensor:
         """The mean squared error in the network's own units. The targets count towards the running magnitude."""
-        before, first = self.returns.magnitude(), self.returns.count == 0
         self.returns.update(target)
-        with torch.no_grad():  # the last layer makes up for the new scale (van Hasselt et al. 2016)
-            for parameter in (p for p in last_layer(self.net) if p.requires_grad):
-                parameter.mul_(torch.where(first, 1, before / self.returns.magnitude()))
         return ((self(obs, action) - target) / self.returns.magnitude()).square().mean()
 
 
@@ -64,6 +61,8 @@ class OnPolicy(Agent):
     def build(self) -> None:
         self.actor = StochasticActor(self.new_encoder(), self.actions, self.new_actor_net, self.log_std)
         self.rollout, self.is_ready = Rollout(), False
+        # Each row is held with its next observation, and copied once for learning.
+        self.rollout.limit = 0.9 * resources.memory() / (4 * self.obs.nbytes * self.n_envs + 1000)
 
     def new_mlp(self, role: str, inputs: int, hidden: list[int], outputs: int) -> MLP:
         self.consulted |= {"activation", "layer_norm"}

@@ -25,7 +25,7 @@ from rlrun.runs.curves import write_gif
 from rlrun.runs.folder import make_folder, remembering_user_folder, shown
 from rlrun.runs.origin import Origin
 from rlrun.system.console import figure
-from rlrun.system.imports import fingerprints
+from rlrun.system.fingerprints import fingerprints
 from rlrun.training.evaluation import cut_notice, evaluate, film
 from rlrun.training.resuming import edited
 

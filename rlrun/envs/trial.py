@@ -87,6 +87,12 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
             found.why_alone = "env.independent is false"
         elif recipe.config.independent == "auto" and not known:
             found.why_alone = _dependence(first, fresh, found)
+        if found.why_alone.startswith("its instances"):  # closing the second may have closed what they share
+            opened.close()
+            env = opened.enter_context(closing(recipe(render=video)))
+            first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
+            first.reset(seed)
+            fresh = first.memory.look(first.memory.covered)
         if found.why_alone:
             recipe.independent, found.movable, found.only_instance, found.fresh = False, False, env, fresh
             opened.pop_all()

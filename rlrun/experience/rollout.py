@@ -4,18 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.errors import Error
 from rlrun.experience.timestep import Timestep, Trajectories
 
 
 class Rollout:
     def __init__(self) -> None:
         self.steps: list[Timestep] = []
+        self.limit = float("inf")  # steps that memory has room for
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def add(self, step: Timestep) -> None:
         self.steps.append(step)
+        if len(self.steps) > self.limit:
+            raise Error(
+                "The experience for one update has outgrown this machine's memory. "
+                "Lower algo.episodes, algo.n_envs or env.max_episode_steps."
+            )
 
     def end_episode(self, env: int) -> None:
         """Treat the episode as cut off after its latest step."""

@@ -62,15 +62,10 @@ class MLP(nn.Sequential):
         init_last_within(self, bound)
 
 
-def last_layer(network: nn.Module) -> list[nn.Parameter]:
-    """The parameters of its last linear layer, if it has one."""
-    linear = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
-    return list(linear[-1].parameters()) if linear else []
-
-
 def init_last_within(network: nn.Module, bound: float) -> None:
-    for parameter in last_layer(network):
-        nn.init.uniform_(parameter, -bound, bound)
+    for last in [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]:
+        for parameter in last.parameters():
+            nn.init.uniform_(parameter, -bound, bound)
 
 
 def new_network(network: Network, inputs: int, outputs: int, layer_norm: bool = False) -> nn.Module:

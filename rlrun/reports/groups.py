@@ -10,7 +10,7 @@ import numpy as np
 
 from rlrun.config.keys import BOOKKEEPING
 from rlrun.reports.results import RunResult
-from rlrun.system.imports import short_hash
+from rlrun.system.fingerprints import short_hash
 
 NEVER = {"seed", "env.independent", "bf16_safe"}  # they make no other experiment
 

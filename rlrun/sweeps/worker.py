@@ -31,7 +31,7 @@ class Messenger:
         self.send("show", folder, status)
 
     def ended(self, job: Job, error: BaseException | None) -> None:
-        if isinstance(error, Interrupted) and error.__cause__:  # it hung, and says where
+        if isinstance(error, Interrupted) and error.hung:
             self.say(str(error))
         self.send("stopped" if isinstance(error, Interrupted) else "ended", job.folder, error and describe(error))
 

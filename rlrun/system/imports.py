@@ -1,16 +1,12 @@
 """Imports what a config names, from installed packages or the working folder, and tells which code is the user's."""
 
-import ast
 import copy
-import hashlib
 import importlib
 import inspect
 import os
 import sys
 import sysconfig
-import textwrap
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -109,23 +105,3 @@ def users_modules(things: Iterable[Any]) -> list[ModuleType]:
             found.append(module)
             waiting += [x for x in vars(module).values() if type(x) in (ModuleType, FunctionType) or inspect.isclass(x)]
     return found
-
-
-def fingerprints(things: Sequence[Any]) -> dict[str, str]:
-    """A short hash of the user's code behind these classes and functions, by file. Comments do not count."""
-    # A script or notebook also holds the call, which changes, so there only the definitions count.
-    sources = {x.__name__: x for x in things if getattr(x, "__module__", "") == "__main__" and hasattr(x, "__name__")}
-    found = {}
-    for name, source in sorted((sources | {module.__name__: module for module in users_modules(things)}).items()):
-        with suppress(OSError, TypeError, SyntaxError):
-            text = (
-                Path(inspect.getfile(source)).read_bytes()
-                if inspect.ismodule(source)
-                else textwrap.dedent(inspect.getsource(source))
-            )
-            found[name] = short_hash(ast.unparse(ast.parse(text)))
-    return found
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]

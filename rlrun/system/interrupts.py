@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from types import FrameType
 from typing import Any
 
-from rlrun.system.imports import is_users
+from rlrun.system.imports import OURS, is_users
 
 _NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK"
 STOPPING = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
@@ -36,7 +36,7 @@ class Interrupts:
         self.stop_at = 0
         # Gives a function that saves the run, while that waits for code which it can do without.
         self.rescuer: Callable[[], Callable[[str], None] | None] = lambda: None
-        self.breaking_in = False
+        self.heard = self.breaking_in = False
         self.over = threading.Event()
 
     def __enter__(self) -> "Interrupts":
@@ -71,7 +71,7 @@ class Interrupts:
         number = self.signal
         if not self.under_submitit or number in (None, signal.SIGINT) or not callable(self.previous[number]):
             return False
-        self.signal, self.stop_at, self.handed_over = None, 0, True
+        self.signal, self.heard, self.stop_at, self.handed_over = None, False, 0, True
         self.previous[number](number, None)
         self.handed_over = False
         return True
@@ -90,20 +90,21 @@ class Interrupts:
             threading.Thread(target=self._watch, args=(hearing,), daemon=True).start()
 
     def _watch(self, hearing: Any) -> None:
-        main, waited, heard = threading.main_thread().ident or 0, 0.0, False
+        main, waited = threading.main_thread().ident or 0, 0.0
         with hearing:
             while not self.over.is_set():
                 with suppress(OSError):
-                    heard |= any(number in self.previous for number in hearing.recv(64))
-                heard &= not self.handed_over
+                    self.heard |= any(number in self.previous for number in hearing.recv(64))
                 rescue = self.rescuer()
-                waited = waited + 0.25 if rescue and (heard or self.reason()) else 0
+                waited = waited + 0.25 if rescue and (self.heard or self.reason()) else 0
                 if waited == GRACE_SECONDS:
                     self.breaking_in = True
                     if hasattr(signal, "pthread_kill"):
                         signal.pthread_kill(main, signal.SIGINT)
                     else:
                         _thread.interrupt_main()
+                elif waited > GRACE_SECONDS and not self.breaking_in:
+                    waited = 0  # it gave way, and another run of the stack has its turn
                 elif rescue and waited == 1.5 * GRACE_SECONDS:  # it is stuck outside Python
                     try:
                         rescue(_place(sys._current_frames()[main]))
@@ -138,6 +139,6 @@ class Interrupts:
 
 def _place(frame: FrameType | None) -> str:
     frames = traceback.extract_stack(frame)
-    inside = frames[max((i for i, f in enumerate(frames) if f.filename.endswith("loop.py")), default=0) :]
-    last = next((f for f in reversed(inside) if is_users(f.filename)), inside[-1])
+    ours = max((i for i, f in enumerate(frames) if f.filename.startswith(OURS)), default=0)
+    last = next((f for f in reversed(frames[ours:]) if is_users(f.filename)), frames[-1])
     return f"{last.name}() at {last.filename}:{last.lineno}"

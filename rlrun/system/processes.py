@@ -22,6 +22,7 @@ import cloudpickle
 import psutil
 
 from rlrun.errors import Error, describe
+from rlrun.system.console import forgiving_output
 from rlrun.system.interrupts import STOPPING
 
 SAVING_SECONDS = 120
@@ -181,7 +182,8 @@ def _live(work: Any, pipe: Any, orders: Any, shared: tuple[Any, ...], saves: boo
         pipe.send(Failure(error))
         return
     if isinstance(work, bytes):
-        serve(pipe, *shared, *arguments)
+        with forgiving_output():
+            serve(pipe, *shared, *arguments)
     else:
         # In a new thread, since the pool of OpenMP threads that belongs to this one did not survive the fork.
         ThreadPoolExecutor(1).submit(serve, pipe, *shared, *arguments).result()

@@ -25,6 +25,8 @@ def seed_globals(seed: int, with_torch: bool = True) -> None:
     random.seed(seed)
     if with_torch and (torch := sys.modules.get("torch")):
         torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(seed)
 
 
 def global_states() -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """From a checked config to the agent, environment and callbacks that it describes. All refusals happen here."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -21,9 +19,11 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.trial import Findings, examine
 from rlrun.errors import ConfigError
 from rlrun.system import attributes, resources
-from rlrun.system.imports import fingerprints, import_class, is_ours, make_part, short_hash
+from rlrun.system.fingerprints import fingerprints, function_fingerprint
+from rlrun.system.imports import import_class, is_ours, make_part
 from rlrun.system.seeds import globals_kept, number, seed_globals, stream
 from rlrun.training.callback import Callback, overrides
+from rlrun.training.idle import idle_notes
 
 FROM_INSTANCE = "instance:"  # starts the entry of a callback that was given as a Python object
 
@@ -91,11 +91,14 @@ def build(
             found.only_instance.close()
         raise
     chosen = chosen_settings(config, type(agent).__mro__)
-    notes += _idle_notes(config, agent, callbacks) + [setup.why_cpu] * bool(setup.why_cpu)
+    notes += idle_notes(config, agent, callbacks) + [setup.why_cpu] * bool(setup.why_cpu)
     if found.why_alone:
         notes.append(f"One instance of the environment both trains and evaluates, as {found.why_alone}")
     own = [type(x) for x in (*agent.modules(), *callbacks, vars(agent).get("replay"))]
-    code = {"env": fingerprints(found.classes) | _identity(env_function, found), "algo": fingerprints(own)}
+    code = {
+        "env": fingerprints(found.classes) | function_fingerprint(env_function, found.classes),
+        "algo": fingerprints(own),
+    }
     return Parts(config, recipe, found, agent, callbacks, setup, work.memory, code, chosen, notes)
 
 
@@ -125,10 +128,9 @@ def _callbacks(config: Config, instances: Sequence[Callback]) -> list[Callback]:
     callbacks = [make_part("callbacks", x, Callback) for x in config.callbacks if x not in given] + list(instances)
     for callback in callbacks:
         name = type(callback).__name__
-        if callback.every != (
-            every := apply_rule(f"{name}.every", either(None, whole(0)), callback.every)
-        ) or isinstance(callback.every, float):
-            callback.every = every
+        every = apply_rule(f"{name}.every", either(None, whole(0)), callback.every)
+        if type(every) is not type(callback.every):
+            callback.every = every  # as for 1e4
         if every is None and overrides(callback, "on_interval"):
             raise ConfigError(f"{name}.on_interval would never be called. In its class, write: every = 1000")
     return callbacks
@@ -136,50 +138,3 @@ def _callbacks(config: Config, instances: Sequence[Callback]) -> list[Callback]:
 
 def _classes_named(config: Config) -> list[Any]:
     return [part for key in PARTS if (part := config.algo.settings.get(key.removeprefix("algo."))) != "uniform"]
-
-
-def _idle_notes(config: Config, agent: Agent, callbacks: list[Callback]) -> list[str]:
-    idle = {f"algo.{name}": why for name, why in agent.idle_settings().items()}
-    untaught = chosen_settings(config.changed({"preset": None}), type(agent).__mro__)
-    named = {".".join(key.replace(".schedule.", ".").split(".")[:2]) for key in untaught}
-    notes = [f"{key} has no effect: {why}" for key, why in sorted(idle.items()) if key in named]
-    if config.env.image_size != 64 and not config.env.pixels:
-        notes.append("env.image_size has no effect: env.pixels is false")
-    if config.env.frame_stack not in (1, 3) and not agent.obs.image:
-        notes.append(
-            "env.frame_stack has no effect: only images are stacked. "
-            "For vectors: env.wrappers=[{_target_:FrameStackObservation,stack_size:4}]"
-        )
-    if config.precision == "bf16" and not agent.roundable_layers():
-        notes.append("precision=bf16 has no effect: it rounds only between two hidden layers of rlrun's perceptron")
-    notes += [
-        f"{key} is not a key of rlrun's, so it has no effect unless ${{{key}}} or your code reads it"
-        for key in config.extra
-    ]
-    known = vars(Callback)
-    for callback in callbacks:
-        notes += [
-            f"{type(callback).__name__}.{name} is not an event, so rlrun never calls it"
-            for name in dir(callback)
-            if name.startswith("on_") and name not in known
-        ]
-    return notes
-
-
-def _identity(function: Any, found: Findings) -> dict[str, str]:
-    """What tells one env function from another of the same name: its code, and the plain values that it holds."""
-    if function is None:
-        return {}
-    held: list[Any] = [function.args, function.keywords] if isinstance(function, partial) else []
-    function = function.func if isinstance(function, partial) else function
-    if inspect.isfunction(function):
-        variables, code = inspect.getclosurevars(function), function.__code__
-        constants = [x for x in code.co_consts if not inspect.iscode(x)]
-        held += [code.co_names, constants, function.__defaults__, dict(variables.nonlocals) | dict(variables.globals)]
-    return {"the env function": short_hash(repr([_plain(held), [cls.__name__ for cls in found.classes]]))}
-
-
-def _plain(x: Any) -> Any:
-    if isinstance(x, dict):
-        return {key: _plain(value) for key, value in sorted(x.items(), key=repr)}
-    return [_plain(item) for item in x] if isinstance(x, list | tuple) else x if type(x) in attributes.SIMPLE else None

@@ -1,7 +1,9 @@
 """Carries out jobs in this process, one alone or several as a stack, and sees each to a true status."""
 
 import logging
+import math
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -43,7 +45,7 @@ def run_jobs(
     def contained(i: int) -> Iterator[None]:
         try:
             yield
-        except (Exception, SystemExit) as error:  # one member's failure must not reach the others
+        except (Exception, SystemExit, Hung) as error:  # one member's failure must not reach the others
             errors[i] = _plainly(error)
             ended(jobs[i], errors[i])
 
@@ -55,6 +57,8 @@ def run_jobs(
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())
         stack.enter_context(_own_settings())
+        interrupts.deadline = time.perf_counter() + (jobs[0].config and jobs[0].config.time_limit or math.inf)
+        interrupts.watch(lambda: lambda place: print(_plainly(Hung(place)), file=sys.stderr, flush=True))
         for i, job in enumerate(jobs):
             with contained(i):
                 opened[i] = open_job(job, listener, interrupts, stack)
@@ -66,8 +70,8 @@ def run_jobs(
             raise StackFailed(parts.found.why_alone or "they are not compiled")
         stack.enter_context(torch_settings(parts.setup.torch_threads, parts.setup.onednn))
         stack.enter_context(on_device(parts.setup.device))
-        interrupts.deadline = first.record.launched + (first.config.time_limit or float("inf"))
-        interrupts.watch(partial(_rescuer, runs))
+        interrupts.deadline = first.record.launched + (first.config.time_limit or math.inf)
+        interrupts.rescuer = partial(_rescuer, runs)
         eager = set[str]().union(*(run.eager for run in runs))
         for run in runs:
             run.record.facts["stacked"], run.eager = len(runs), eager
@@ -88,12 +92,13 @@ def _train(run: Training, saved: dict[str, Any] | None) -> None:
     run.summarize("running")
     try:
         seed_anew(number(run.config.seed, "globals"))
+        run.starting = True
         run.emit("on_start")
         if saved:
             state.resume_episodes(run, saved)
         else:
             run.envs.reset()
-        run.whole = True
+        run.whole, run.starting = True, False
         reason = run.train()
     except StackFailed:
         raise
@@ -103,7 +108,7 @@ def _train(run: Training, saved: dict[str, Any] | None) -> None:
     else:
         run.summarize("interrupted" if reason else "finished")
     finally:
-        run.whole = False
+        run.whole = run.starting = False
         if run.status != "running":
             run.emit("on_end")
     if reason:
@@ -119,17 +124,17 @@ def _after_failure(run: Training, error: BaseException) -> BaseException:
     """Saves what is sound, writes the status, and returns what to raise."""
     requeued, saved = run.interrupts.handed_over, False
     if run.whole and run.steps and not isinstance(error, KeyboardInterrupt | NotFinite):
-        if isinstance(error, Hung):
-            run.evaluation.pending = None
+        with suppress(Exception):
+            if not isinstance(error, Hung):
+                run.evaluation.collect(run)
+        run.evaluation.pending = None
         with suppress(Exception):
             run.save()
             saved = True
     how = f"saved at step {run.steps:,}" if saved else "not saved since its last checkpoint"
     resume = f"To continue: {resume_command(run.dir)}"
     if isinstance(error, Hung):
-        error = Interrupted(
-            f"Still in {error}, {GRACE_SECONDS} s after it was asked to stop. The run is {how}. {resume}"
-        )
+        error = Interrupted(f"{_plainly(error)} The run is {how}. {resume}", hung=True)
     elif isinstance(error, NotFinite):
         kept = " The last good checkpoint is kept." if (run.dir / CHECKPOINT).exists() else ""
         error.args = (f"Stopped after step {run.steps}: {error}.{kept}",)
@@ -145,6 +150,8 @@ def _after_failure(run: Training, error: BaseException) -> BaseException:
 
 
 def _plainly(error: BaseException) -> BaseException:
+    if isinstance(error, Hung):
+        return Interrupted(f"Still in {error}, {GRACE_SECONDS} s after it was asked to stop.", hung=True)
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
         return Error("Out of memory. Lower algo.buffer_size, algo.batch_size, algo.n_envs or the networks' widths.")
     return error
@@ -156,7 +163,7 @@ def _rescuer(runs: list[Training]) -> Callable[[str], None] | None:
     def rescue(place: str) -> None:
         print(_after_failure(waiting[0], Hung(place)), file=sys.stderr, flush=True)
 
-    return rescue if (waiting := [run for run in runs if run.whole]) else None
+    return rescue if (waiting := [run for run in runs if run.whole or run.starting]) else None
 
 
 @contextmanager

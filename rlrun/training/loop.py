@@ -32,6 +32,7 @@ class Training:
         self.logged = self.saved = -1
         self.stopped, self.next_tick = False, 0.0
         self.whole = False  # whether the run can be saved as it stands
+        self.starting = False
         self.evaluation = chores.Evaluation(self, stack)  # before there is experience, which a fork would keep
         self.agent.start()
         own = chores.Logging(self), self.evaluation, chores.Filming(self), chores.Saving(self)

@@ -88,7 +88,7 @@ class Loader(ConfigLoaderImpl):
             return "algo=" + re.sub(r"[\w.-]+", lambda word: names.get(word[0].lower(), word[0]), value)
         if key in ("env", "experiment", "search"):
             return f"{key}={value}"
-        if key in with_arguments and not value.startswith("{"):
+        if key in with_arguments and not re.search("[{,]", value):
             return f"{key}={{_target_:{value}}}"  # so that its arguments have a place
         return f"++{key}={value}" if key.startswith(OPEN) else text
 
