@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 from helpers import cli, curve, jobs, stored, summary, tiny, train
 
 import rlrun
@@ -30,19 +29,6 @@ def test_a_run_scores_the_same_and_resumes(run, capsys):
     after = rlrun.resume(run, ["steps=200"]).summary
     assert after["updates"] > before["updates"] and "restarts" not in capsys.readouterr().out
     assert [step for step, _ in curve(run, "eval/return")] == [before["steps"], 200] and stored(run)["format"] == 2
-
-
-@pytest.mark.parametrize("run", ["td3", "sac"])
-def test_twin_critics_keep_their_values_and_their_optimisers_state(run):
-    old = stored(run)["weights"]
-    rlrun.resume(run)
-    new, x = stored(run)["weights"], torch.tensor([[0.3, -0.6]])
-    for i in range(3):
-        x = (x.relu() if i else x) @ old[f"critic.weights.{i}"] + old[f"critic.biases.{i}"]
-    torch.testing.assert_close(rlrun.load(run).agent.critic(torch.tensor([[0.3]]), torch.tensor([[-0.6]])), x[..., 0])
-    assert torch.equal(new["critic_optimizer.v8"], old["critic_optimizer.v1"][1].T)  # the second critic's middle layer
-    assert torch.equal(new["critic_optimizer.m3"], old["critic_optimizer.m4"][0, 0])  # the first's middle bias
-    assert torch.equal(new["critic_target.network.1.net.4.weight"], old["critic_target.network.weights.2"][1].T)
 
 
 def test_a_sweep_resumes_and_pools_with_new_runs():

@@ -24,6 +24,7 @@ from torch import nn
 import rlrun
 from rlrun.errors import ConfigError
 from rlrun.main import main
+from rlrun.nn.networks import MLP, TwinQ
 from rlrun.nn.optim import OPTIMIZERS
 
 OWN_NETS = "algo.actor_net=own.Regularised algo.critic_net={_target_:own.Regularised,width:6}"
@@ -43,10 +44,21 @@ def test_widths_activation_and_layer_norm(algo):
     agent = parts(
         with_critic(algo), "algo.actor_hidden=[5] algo.critic_hidden=[7,3] algo.activation=gelu algo.layer_norm=true"
     ).agent
-    assert widths(agent.critic) == [7, 3, 2 if algo == "dqn" else 1] * (2 if algo in ("td3", "sac") else 1)
-    assert algo == "dqn" or widths(agent.actor)[:-1] == [5]
+    sizes = {size for weight in agent.critic.parameters() for size in weight.shape}
+    assert {7, 3} <= sizes and 16 not in sizes and (algo == "dqn" or widths(agent.actor)[:-1] == [5])
     kinds = {type(layer) for layer in agent.critic.modules()}
-    assert {nn.GELU, nn.LayerNorm} <= kinds and not {nn.ReLU, nn.Tanh} & kinds
+    assert nn.GELU in kinds and not {nn.ReLU, nn.Tanh} & kinds and (nn.LayerNorm in kinds or algo in ("td3", "sac"))
+
+
+def test_stacked_twins_compute_what_their_two_networks_do():
+    torch.manual_seed(0)
+    nets, x = [MLP(3, [5, 4], 1, "silu", layer_norm=True) for _ in range(2)], torch.randn(6, 3)
+    for net in nets:
+        nn.init.normal_(net[1].weight), nn.init.normal_(net[4].bias)
+    supply = iter(nets)
+    twins = TwinQ(2, 1, lambda *_: next(supply))
+    torch.testing.assert_close(twins(x[:, :2], x[:, 2:]), torch.stack([net(x)[:, 0] for net in nets]))
+    torch.testing.assert_close(twins(x[:, :2], x[:, 2:], first_only=True), nets[0](x).T)
 
 
 @pytest.mark.parametrize("algo", DISTINCT)

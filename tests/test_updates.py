@@ -21,11 +21,8 @@ def agent_with(overrides, **layers):
     """Each layer is given as rows of [weights..., bias]. Steps are plain gradient descent at a rate of 0.1."""
     agent = parts("env=tiny:Constant algo.hidden=[] algo.optimizer=sgd algo.critic_lr=0.1", overrides).agent
     for name, rows in layers.items():
-        values, parameters = torch.tensor(rows, dtype=torch.float32), list(getattr(agent, name).parameters())
-        for weight, bias, own in zip(
-            parameters[::2], parameters[1::2], values.chunk(len(parameters) // 2), strict=True
-        ):
-            weight.data, bias.data = own[:, :-1].clone(), own[:, -1].clone()
+        values, (weight, bias) = torch.tensor(rows, dtype=torch.float32), getattr(agent, name).parameters()
+        weight.data, bias.data = values[:, :-1].reshape(weight.shape).clone(), values[:, -1].reshape(bias.shape).clone()
     agent.random.draw = lambda kind, shape: torch.ones(shape)
     return agent
 

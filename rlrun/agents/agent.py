@@ -125,7 +125,7 @@ class Agent(Parts):
     def workload(self, steps: int) -> Workload:
         memory, updates = self.plan(steps)
         weights = sum(p.numel() for p in self.parameters() if p.requires_grad)
-        width = min((min(layer.weight.shape) for layer in self.roundable_layers()), default=0)
+        width = min((layer.width for layer in self.roundable_layers()), default=0)
         rows, images = getattr(self, "batch_size", 0), bool(self.obs.image)
         return Workload(memory, updates, updates / steps, weights, rows, width, images, self.n_envs, self.overlaps)
 
@@ -194,8 +194,8 @@ class Agent(Parts):
         return [*self.parameters(), *self.buffers()]
 
     def roundable_layers(self) -> list[Any]:
-        """Those that follow `precision`, which they say by having a `bf16` flag."""
-        return [layer for layer in self.modules() if hasattr(layer, "bf16") and hasattr(layer, "weight")]
+        """Those that follow `precision`, which they say by having a `bf16` flag and a `width`."""
+        return [layer for layer in self.modules() if hasattr(layer, "bf16") and hasattr(layer, "width")]
 
     def move_to(self, device: torch.device) -> None:
         # Unlike Module.to, this keeps each buffer's identity, on which optimisers and targets rely.

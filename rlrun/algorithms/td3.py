@@ -72,7 +72,7 @@ class TD3(OffPolicy):
             s = self.encoder(obs)
         z = self.actor.net(s)
         with evaluating(self.critic):
-            q1 = self.critic[0](s, self.actor.squash(z))
+            q1 = self.critic(s, self.actor.squash(z), first_only=True)
         actor_loss = -q1.mean() + self.pre_tanh_penalty * z.square().mean()
         self.actor_optimizer.minimize(actor_loss)
 

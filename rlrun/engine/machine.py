@@ -21,7 +21,7 @@ ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls
 MAX_THREADS = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
 SAVED_PER_UPDATE, SAVED_PER_ACTION, COMPILING = 1.3e-3, 5e-5, 12
-HANDOVER, STARTING = 5e-5, 0.1  # seconds that a worker costs in each step, and at the start
+HANDOVER, STARTING = 8e-5, 0.1  # seconds that a worker costs in each step, and at the start
 EVALUATING = 5  # seconds, from which a user's environment is evaluated in another process
 
 

@@ -78,7 +78,7 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
             render(env)
         fresh = first.memory.look(first.memory.covered)
         found.trace, seconds = trace(first, seed, STEPS, SECONDS)
-        found.step_seconds = statistics.median(seconds or [0])
+        found.step_seconds = statistics.quantiles(seconds * 2 or [0, 0])[0]  # the first steps are slow
         if not known:
             recipe.copied = _isolation(first, classes, before)
             found.notes += _notes(first, found.spaces)

@@ -4,7 +4,17 @@ from weakref import WeakKeyDictionary
 
 from torch import nn
 
-_PLAIN = nn.Linear, nn.LayerNorm, nn.ReLU, nn.Tanh, nn.Sequential, nn.ModuleList, nn.Conv2d, nn.Flatten
+_PLAIN = (
+    nn.Linear,
+    nn.LayerNorm,
+    nn.ReLU,
+    nn.Tanh,
+    nn.Sequential,
+    nn.ModuleList,
+    nn.ParameterList,
+    nn.Conv2d,
+    nn.Flatten,
+)
 _layers: WeakKeyDictionary[nn.Module, list[nn.Module]] = WeakKeyDictionary()
 
 

@@ -24,6 +24,10 @@ class InnerLinear(nn.Linear):
 
     bf16 = False
 
+    @property
+    def width(self) -> int:
+        return min(self.weight.shape)
+
     def forward(self, x: Tensor) -> Tensor:
         # Acting on a few rows gains nothing from bf16.
         if self.bf16 and len(x) >= 64:
@@ -83,11 +87,41 @@ class QNetwork(nn.Module):
         return self.net(torch.cat([s, action], -1)).squeeze(-1)
 
 
-class TwinQ(nn.ModuleList):
-    """Two independent estimates of Q(s, a), of shape [2, batch]."""
+class TwinQ(nn.Module):
+    """Two independent estimates of Q(s, a), of shape [2, batch], from two of one network.
+
+    Two MLPs have their layers stacked, so that one product serves both, and each of two cores keeps one in its cache.
+    """
 
     def __init__(self, features: int, actions: int, network: Network) -> None:
-        super().__init__(QNetwork(features, actions, network) for _ in range(2))
+        super().__init__()
+        nets = [new_network(network, features + actions, 1) for _ in range(2)]
+        self.nets = None if type(nets[0]) is MLP else nn.ModuleList(nets)
+        if self.nets:
+            return
+
+        def stacked(kind: type, name: str) -> nn.ParameterList:
+            pairs = [pair for pair in zip(*(net.children() for net in nets), strict=True) if isinstance(pair[0], kind)]
+            rows = [[getattr(layer, name).detach().t() for layer in pair] for pair in pairs]
+            return nn.ParameterList(torch.stack([torch.atleast_2d(x) for x in pair]) for pair in rows)
+
+        self.weights, self.biases = stacked(nn.Linear, "weight"), stacked(nn.Linear, "bias")
+        self.scales, self.shifts = stacked(nn.LayerNorm, "weight"), stacked(nn.LayerNorm, "bias")
+        self.activation = list(nets[0].children())[-2] if len(self.weights) > 1 else nn.Identity()
+        if inner := list(self.weights)[1:-1]:
+            self.bf16, self.width = False, min(min(weight.shape[1:]) for weight in inner)
 
     def forward(self, s: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
-        return torch.stack([critic(s, action) for critic in list(self)[: 1 if first_only else 2]])
+        x, n = torch.cat([s, action], -1), 1 if first_only else 2
+        if self.nets:
+            return torch.stack([net(x) for net in list(self.nets)[:n]]).squeeze(-1)
+        x, last = x.repeat(n, 1, 1), len(self.weights) - 1
+        for i, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if first_only:
+                weight, bias = weight[:1], bias[:1]
+            rounded = 0 < i < last and self.bf16
+            x = (x.bfloat16().bmm(weight.bfloat16()).float() if rounded else x.bmm(weight)) + bias
+            if i < len(self.scales):
+                x = F.layer_norm(x, x.shape[-1:]) * self.scales[i][:n] + self.shifts[i][:n]
+            x = x if i == last else self.activation(x)
+        return x.squeeze(-1)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from rlrun.agents import Agent
-from rlrun.agents.state import load_agent_state, require_fit
+from rlrun.agents.state import load_agent_state
 from rlrun.errors import ConfigError
 from rlrun.nn.step import map_leaves
 from rlrun.runs import migrations
@@ -37,14 +37,6 @@ def load(path: Path, lazily: bool = False) -> dict[str, Any]:
     return migrations.checkpoint(content) if content["format"] == 1 else dict(content)
 
 
-def weights_for(agent: Agent, saved: dict[str, Any]) -> dict[str, Any]:
-    return migrations.weights(saved["weights"], agent) if saved["format"] == 1 else dict(saved["weights"])
-
-
-def check_fit(agent: Agent, saved: dict[str, Any]) -> None:
-    require_fit(agent, weights_for(agent, saved))
-
-
 def path_in(given: Path, best: bool = False) -> Path:
     """The file to load, given that file or a run's folder."""
     if (given / SWEEP).exists():
@@ -53,7 +45,7 @@ def path_in(given: Path, best: bool = False) -> Path:
 
 
 def load_into(agent: Agent, saved: dict[str, Any], learner: bool = True) -> None:
-    load_agent_state(agent, saved | {"weights": weights_for(agent, saved)}, learner)
+    load_agent_state(agent, saved, learner)
     agent.clock.steps = saved["steps"]
 
 

@@ -4,6 +4,7 @@ A child runs one function, talks through a pipe, and never outlives its parent f
 safe, and spawned elsewhere, with its arguments pickled by value.
 """
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -170,6 +171,7 @@ def _free_to_start() -> Iterator[None]:
 
 def _live(work: Any, pipe: Any, orders: Any, shared: tuple[Any, ...], saves: bool) -> None:
     sys.modules["__main__"] = getattr(sys.modules["__main__"], "real", sys.modules["__main__"])
+    gc.freeze()  # a collection would touch, and so copy, all the pages that it shares with its parent
     signal.set_wakeup_fd(-1)
     if saves and hasattr(os, "setsid"):
         os.setsid()  # the terminal's signals then reach only the parent, which passes them on once

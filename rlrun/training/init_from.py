@@ -14,7 +14,7 @@ from rlrun.experience.noise import Noise
 from rlrun.nn.optim import Optimizer, Target
 from rlrun.runs import checkpoint
 from rlrun.runs.folder import shown
-from rlrun.training.build import algorithm_of, build_agent
+from rlrun.training.build import algorithm_of
 
 # The settings without which its weights would not fit, or would mean something else.
 SHAPES = "hidden actor_hidden critic_hidden activation layer_norm actor_net critic_net encoder normalize_obs obs_floor"
@@ -44,11 +44,7 @@ def take_over(agent: Agent, config: Config, spaces: Spaces) -> str:
     if misfit := Spaces(saved["spaces"]).misfit(spaces):
         raise ConfigError(f"{where} was trained on {source.env.id}, and does not fit {config.env.id}: {misfit}.")
     differing = [f"algo.{x}" for x in SHAPES.split() if source.algo.settings.get(x) != config.algo.settings.get(x)]
-    theirs = (
-        checkpoint.weights_for(build_agent(source, Spaces(saved["spaces"])), saved)
-        if saved["format"] == 1
-        else saved["weights"]
-    )
+    theirs = saved["weights"]
     taken, fresh = list[str](), list[str]()
     for name, network in agent.named_children():
         own = network.state_dict()

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rlrun.agents.state import require_fit
 from rlrun.config.keys import experiment_settings, flatten
 from rlrun.config.schema import Config, check
 from rlrun.envs.batch import Envs
@@ -123,7 +124,7 @@ def _check_against(saved: dict[str, Any], parts: Parts, changes: dict[str, Any])
         )
     parts.found.spaces = Spaces(saved["spaces"])
     try:
-        checkpoint.check_fit(parts.agent, saved)
+        require_fit(parts.agent, saved["weights"])
     except ConfigError as error:
         raise ConfigError(f"{error}{since}") from None
 
