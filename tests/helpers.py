@@ -5,6 +5,7 @@ import sys
 import tempfile
 import textwrap
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
@@ -29,6 +30,8 @@ OFF_POLICY = ["ddpg", "ddpg_2016", "dpg", "td3", "sac", "dqn"]
 WINDOWS = sys.platform == "win32"
 posix = pytest.mark.skipif(WINDOWS, reason="needs POSIX signals or limits")
 compiles = pytest.mark.skipif(WINDOWS, reason="needs a C++ compiler")
+renders = pytest.mark.skipif(sys.platform != "linux", reason="needs EGL")
+searches = pytest.mark.skipif(not find_spec("optuna"), reason="needs the search extra")
 RLRUN = [sys.executable, "-m", "rlrun"]
 
 

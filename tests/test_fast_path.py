@@ -160,7 +160,7 @@ ACTING = tiny("Walk", "ppo"), "steps=20"  # too short for an update, so there is
 @compiles
 def test_a_damaged_cache_is_rebuilt_and_a_read_only_one_is_used(monkeypatch):
     monkeypatch.setenv("RLRUN_CACHE", "cache")
-    first = cli(f"{' '.join(ACTING)} compile=true hydra.run.dir=first")
+    first = cli(f"{' '.join(ACTING)} compile=true hydra.run.dir=first", env={"RLRUN_START_METHOD": "spawn"})
     (library,) = Path("cache").glob("*.so")
     library.write_bytes(library.read_bytes()[:20_000])
     again = cli(f"{' '.join(ACTING)} compile=true hydra.run.dir=again")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import cli, curve, jobs, stored, summary, tiny, train
+from helpers import cli, curve, jobs, searches, stored, summary, tiny, train
 
 import rlrun
 from rlrun.main import main
@@ -39,6 +39,7 @@ def test_a_sweep_resumes_and_pools_with_new_runs():
     assert [summary(job)["updates"] for job in jobs()] == [20, 20]
 
 
+@searches
 def test_a_search_goes_on_and_its_winner_runs():
     assert rlrun.train(overrides=["init_from=td3", "algo=td3", "env=tiny:Walk", "steps=1"]).summary["steps"] == 1
     cli("--config-dir search --config-name best")

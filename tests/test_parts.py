@@ -82,6 +82,7 @@ def test_batch_norm_sees_each_batch_once_and_such_a_policy_exports():
         if name.endswith("tracked") and "target" not in name
     }
     assert list(counts.values()) == [5, 10, 10]  # neither acting, nor the targets, nor the actor's loss count
+    pytest.importorskip("onnxruntime")
     main(["export", str(run.dir)])  # which compares with the policy
     assert (run.dir / "policy.onnx").exists()
 

@@ -10,7 +10,7 @@ import imageio.v2 as imageio
 import numpy as np
 import pytest
 import tiny as environments
-from helpers import ALGORITHMS, cli, curve, events, replayed, same_weights, small, stored, tiny, train
+from helpers import ALGORITHMS, cli, curve, events, renders, replayed, same_weights, small, stored, tiny, train
 from PIL import Image
 
 import rlrun
@@ -41,6 +41,7 @@ def test_evaluation_takes_overrides(capsys):
 
 @pytest.mark.parametrize("repeat", [1, 2])
 def test_a_loaded_policy_acts_as_in_evaluation_with_frames_and_repeats(repeat):
+    pytest.importorskip("pygame")
     run = train(
         small("ppo"),
         f"env=Pendulum env.pixels=true env.image_size=16 env.action_repeat={repeat}",
@@ -109,6 +110,7 @@ def test_onnx_takes_raw_observations_and_gives_ready_actions(algo, observes, act
     assert environments.SPACES[acts].contains(tuple(outputs) if acts == "tuple" else outputs[0])
 
 
+@renders
 def test_video_with_no_display(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("MUJOCO_GL", raising=False)
@@ -122,6 +124,7 @@ def test_video_with_no_display(monkeypatch):
     assert len(frames) == Image.open("a.gif").n_frames == 12 and frames[0].std() > 10
 
 
+@renders
 def test_mujoco_pixels_survive_evaluation():
     common = (
         f"{small('ddpg')} env=Reacher env.pixels=true env.image_size=24 env.max_episode_steps=10 steps=60 threads=1"
@@ -132,6 +135,7 @@ def test_mujoco_pixels_survive_evaluation():
     assert same_weights("a", "b") and frames[-1].std() > 10 and curve("b", "loss/critic")
 
 
+@renders
 def test_no_way_to_render_is_said_at_the_start(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("MUJOCO_GL", raising=False)
@@ -141,6 +145,7 @@ def test_no_way_to_render_is_said_at_the_start(monkeypatch):
     assert not list(Path("outputs").iterdir())
 
 
+@renders
 def test_the_camera_follows_the_agent():
     script = """
 from helpers import parts

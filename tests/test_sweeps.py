@@ -17,6 +17,7 @@ from helpers import (
     jobs,
     posix,
     same_weights,
+    searches,
     small,
     start,
     stored,
@@ -160,6 +161,7 @@ def test_ray():
 SEARCH = "-m hydra/sweeper=search hydra.sweep.dir=sweep hydra.sweeper.seeds=2"
 
 
+@searches
 def test_a_search_finds_a_gain_survives_failures_resumes_and_writes_a_config():
     space = "env.kwargs.length=2,9 algo.critic_lr=1e-3,1e30"
     cli(
@@ -175,6 +177,7 @@ def test_a_search_finds_a_gain_survives_failures_resumes_and_writes_a_config():
     assert (summary("again")["algo"], summary("again")["eval_return"]) == ("ddpg", 9)
 
 
+@searches
 def test_a_search_over_noise_shows_no_gain():
     ready = SEARCH.replace("hydra/sweeper=search", "search=reinforce")  # which must choose the sweeper itself
     output = cli(f"{ready} {small('reinforce')} env=tiny:Lottery steps=20 hydra.sweeper.trials=10")
@@ -242,6 +245,7 @@ def test_hydras_own_features_work_in_a_sweep_and_on_resuming():
     assert "return 12.0" in cli(f"resume {jobs()[1]} steps=3") and not Path("was_here").exists()
 
 
+@searches
 def test_a_stored_search_cannot_have_hydra_call_anything():
     small_search = "hydra.sweeper.trials=1 hydra.sweeper.seeds=1 hydra.sweeper.confirm_seeds=2"
     cli(f"{SEARCH} {small_search} env=tiny:Constant steps=2 algo.actor_lr=0.1,0.2")

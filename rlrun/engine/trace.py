@@ -66,6 +66,7 @@ def trace(agent: Agent, method: Callable[..., Any], arguments: tuple[Any, ...], 
             graph.graph.erase_node(node)
     graph.graph.set_codegen(torch.fx.graph.CodeGen())
     graph.recompile()
+    graph._tracer_cls = None  # unpickling traces its code again, which make_fx's own tracer cannot do
     used_arrays = [position for i, position in enumerate(arrays, len(state)) if i in used]
     inputs = [arrays[i] for i in used_arrays] + noise + [draw().contiguous() for draw in torch_draws]
     return Traced(graph, [i for i in used if i < len(state)], used_arrays, draws, torch_draws, inputs)

@@ -56,6 +56,10 @@ def render(env: gym.Env[Any, Any]) -> np.ndarray:
         return np.asarray(env.render(), np.uint8)
     except gym.error.DependencyNotInstalled:
         raise missing_extra("Rendering this environment", "pixels") from None
+    except Exception as error:
+        if type(error).__module__.startswith(("mujoco", "glfw")):
+            raise ConfigError(f"MuJoCo cannot render here, as OpenGL failed: {error}") from None
+        raise
 
 
 class Pixels(gym.ObservationWrapper[Any, Any, Any]):
