@@ -78,7 +78,7 @@ def test_help_and_mistakes_do_not_wait_for_torch(arguments, code):
         ("precision=FP32 compile=False tuned=no", "precision=fp32 compile=false tuned=false"),
         ("+env.kwargs.g=1", "env.kwargs={g:1}"),
         ("~time_limit", ""),
-        ("algo.actor_net=a.B algo.actor_net.c=1", "algo.actor_net={_target_:a.B,c:1}"),
+        ("algo.actor_net.c=1 algo.actor_net=a.B", "algo.actor_net={_target_:a.B,c:1}"),
         ("time_limit=1:30:00", "time_limit=90m"),
     ],
 )

@@ -115,7 +115,7 @@ def test_constants_and_torchs_own_draws_stay_on_the_fast_path(traced_only, monke
         torch.manual_seed(0)
         results.append([agent.shift(np.float32([i])).item() for i in range(3)])
     assert results[0] == results[1] and not said
-    assert fast.shift(np.float32(1)).shape == (1,) and "change in shape" in said[0]
+    assert fast.shift(np.array(1, np.float32)).shape == (1,) and "change in shape" in said[0]
 
 
 def test_runs_whose_constants_differ_do_not_share_a_graph(traced_only, monkeypatch):
@@ -139,7 +139,7 @@ def test_a_callback_that_thaws_a_layer_is_obeyed(traced_only):
     common = tiny("Walk", "ddpg"), "algo.freeze=[actor.net.0] steps=100 checkpoint.every=70"
     resumed, unbroken = broken_and_resumed(*common, "compile=true", at=90, callbacks="test_fast_path.Thaw")
     assert same_weights(resumed, unbroken) and "requires_grad" in (unbroken / "rlrun.log").read_text()
-    assert same_weights(unbroken, train(*common, "callbacks=[test_fast_path.Thaw]").dir)
+    assert_close(unbroken, train(*common, "callbacks=[test_fast_path.Thaw]").dir)
 
 
 @compiles

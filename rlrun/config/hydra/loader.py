@@ -48,6 +48,7 @@ class Loader(ConfigLoaderImpl):
         flags = [text for text in overrides if key_of(text) == "tuned"]
         with_arguments = {key for key in PARTS for text in overrides if key_of(text).startswith(f"{key}.")}
         rest = [self._respell(text, with_arguments) for text in overrides if text not in flags]
+        rest.sort(key=lambda text: key_of(text) not in with_arguments)  # a class before its arguments
 
         def compose(preset: str | None) -> DictConfig:
             choice = [f"tuned='{preset}'"] if preset else []
