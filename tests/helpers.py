@@ -21,6 +21,7 @@ from rlrun.config.schema import check
 from rlrun.nn.step import to_arrays
 from rlrun.runs import checkpoint
 from rlrun.runs.display import Display
+from rlrun.runs.folder import read_json
 from rlrun.training.build import build
 from rlrun.training.job import run_jobs
 from rlrun.training.opening import Job
@@ -133,7 +134,7 @@ def wait_for(condition):
 
 
 def summary(folder):
-    return json.loads(Path(folder, "summary.json").read_text())
+    return read_json(Path(folder, "summary.json"))
 
 
 def stored(folder, name="checkpoint.pt"):

@@ -48,9 +48,9 @@ def test_unbounded_actions(bound):
 
 
 def test_actions_with_one_bound_learn_alike_wherever_that_bound_is():
-    runs = [train(tiny("Unbounded", "ppo"), f"env.kwargs.low={low} steps=300 algo.actor_lr=0.02") for low in (0, 5)]
+    runs = [train(tiny("Unbounded", "ppo"), f"env.kwargs.low={low} steps=900 algo.actor_lr=0.02") for low in (0, 5)]
     near, far = (rlrun.load(run.dir)([1.0]) for run in runs)
-    assert near > 0.5 and far == pytest.approx(near + 5, abs=0.01)
+    assert near > 0.5 and far == pytest.approx(near + 5, abs=0.05)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -45,17 +45,22 @@ def replacing(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
-def _swap(partial: Path, path: Path) -> None:
-    """Windows refuses to replace a file that is open elsewhere, as in a viewer or a virus scanner."""
-    for pause in 0.01, 0.05, 0.2, 0.5, 1:
+def _patiently(action: Callable[[], Any]) -> Any:
+    """Windows refuses a file while another process reads or replaces it, which is mostly for a moment."""
+    for pause in (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ():
         with suppress(PermissionError):
-            partial.replace(path)
-            return
+            return action()
         time.sleep(pause)
-    # It may still be written to. Until that is done, the new content is whole in a file beside it.
-    spare = partial.replace(path.with_name(path.name + ".new"))
-    shutil.copyfile(spare, path)
-    spare.unlink()
+    return action()
+
+
+def _swap(partial: Path, path: Path) -> None:
+    try:
+        _patiently(lambda: partial.replace(path))
+    except PermissionError:  # a viewer holds it, but it may be written to; meanwhile the news is whole beside it
+        spare = partial.replace(path.with_name(path.name + ".new"))
+        shutil.copyfile(spare, path)
+        spare.unlink()
 
 
 def write_json(path: Path, content: dict[str, Any], in_place_if_full: bool = False) -> None:
@@ -75,7 +80,7 @@ def write_json(path: Path, content: dict[str, Any], in_place_if_full: bool = Fal
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(_patiently(path.read_bytes))
     except (OSError, ValueError) as error:
         raise ConfigError(f"{path} cannot be read: {error}") from None
     check_format(path, content)
