@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -37,14 +38,18 @@ CASES = {
 def measure(code, arguments):
     """Seconds and MB."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([*RLRUN, *arguments], env=os.environ | {"PYTHONPATH": str(code)}, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*RLRUN, *arguments], env=os.environ | {"PYTHONPATH": str(code)}, stdout=subprocess.DEVNULL
+    )
+    ended = ThreadPoolExecutor().submit(lambda: (process.wait(), time.perf_counter()))
     while True:
         try:
-            assert process.wait(0.5) == 0
-            return time.perf_counter() - start, peak / 1e6
-        except psutil.TimeoutExpired:
+            code, end = ended.result(0.3)
+            assert code == 0
+            return end - start, peak / 1e6
+        except TimeoutError:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                family = [top := psutil.Process(process.pid), *top.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
 
 
@@ -57,8 +62,9 @@ if __name__ == "__main__":
         subprocess.run([sys.executable, "-m", "compileall", "-q", *(side / "rlrun" for side in sides)], check=True)
         print(f"| work | {commit}, s | now, s | ratio | {commit}, MB | now, MB |\n|{'---|' * 6}")
         for name, command in chosen(CASES).items():
-            for side in sides if "algo=" in command and name not in ("short", "reinforce") else ():  # fill the cache
-                measure(side, [*command.split(), "compile=true", "steps=2100" if name == "ppo" else "steps=1100"])
+            if "algo=" in command and name not in ("short", "reinforce"):  # fill the cache
+                brief = [*command.split(), "compile=true", "steps=2100" if name == "ppo" else "steps=1100"]
+                list(ThreadPoolExecutor().map(measure, sides, [brief] * 2))
             results = [[measure(side, command.split()) for side in sides] for _ in range(rounds(3))]
             ratios = [now[0] / then[0] for then, now in results]
             seconds, memory = ([median(pair[side][i] for pair in results) for side in (0, 1)] for i in (0, 1))

@@ -1,3 +1,6 @@
+from collections import deque
+from types import SimpleNamespace
+
 import numpy as np
 import own
 import pytest
@@ -102,6 +105,20 @@ def test_stop_finishes_the_run_for_good_and_state_dict_decides_what_is_saved():
     assert rlrun.resume(run.dir, callbacks=[again]).summary["steps"] == 15 and again.count == 3
     with pytest.raises(ConfigError, match=r"\[Enough\]. Pass the same again"):
         rlrun.resume(run.dir)
+
+
+def test_attributes_of_every_kind_come_back():
+    def holder(**attributes):
+        callback = rlrun.Callback()
+        vars(callback).update(attributes)
+        return callback
+
+    plain = {"a": b"", "b": {1: (2.5, None), "x": {"y"}}, "c": np.uint16(7), "d": 2**100, "e": SimpleNamespace(f=[1])}
+    first = holder(**plain, recent=deque([1, 2], 2), odd=torch.ones(1).bfloat16())
+    run, again = with_callbacks("env=tiny:Constant steps=1", first), holder(recent=deque(maxlen=2))
+    rlrun.resume(run.dir, callbacks=[again])
+    assert vars(again) == plain | {"recent": deque([1, 2])} and again.recent.maxlen == 2
+    assert "built again on resuming: Callback.odd" in (run.dir / "rlrun.log").read_text()
 
 
 def test_a_callback_that_raises_costs_no_training_and_is_called_again():

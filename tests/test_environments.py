@@ -153,6 +153,14 @@ def test_a_harmless_shared_counter_is_no_dependence():
     assert run_on(Counted, "algo.n_envs=3", "ppo").summary["status"] == "finished"
 
 
+def test_a_users_wrapper_still_reaches_what_it_wraps():
+    class Doubled(gym.RewardWrapper):
+        def reward(self, reward):
+            return 2 * self.env.t
+
+    assert run_on(lambda: gym.wrappers.TimeLimit(Doubled(environments.Constant()), 3), algo="ppo").eval_return == 12
+
+
 def test_each_instance_gets_its_own_copy_of_the_arguments():
     run = run_on(lambda options: environments.Constant(options.pop("length", 1)), "env.kwargs.options.length=7", "ppo")
     assert run.eval_return == 7 and run.summary["settings"]["env.kwargs.options.length"] == 7

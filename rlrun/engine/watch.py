@@ -1,6 +1,7 @@
 """Watches a step run once, for what a compiled graph would leave out: Python values that it changes or reads."""
 
 import copy
+import gc
 import os
 import sys
 import sysconfig
@@ -38,7 +39,7 @@ class Watch:
     """Afterwards, `fault` says why the step cannot be compiled, if it cannot."""
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.fault, self.foreign = agent, "", False
+        self.agent, self.fault, self.foreign, self.importing = agent, "", False, 0
         self.names = {"_forward_hooks", "_forward_pre_hooks"}  # of all attributes that the code which ran may read
         self.layers: dict[int, nn.Module] = {id(agent): agent}  # that ran
         self.tensors = agent.state_tensors()
@@ -55,12 +56,15 @@ class Watch:
                     self._remember(holder, key, f"self.{name}.{key}".replace("..", "."))
         self.generators, self.places = global_states(), [x.data_ptr() for x in self.tensors]
         self.attributes = [set(vars(layer)) for layer in self.agent.modules()]
-        self.profiler = sys.getprofile()
+        self.profiler, self.collecting = sys.getprofile(), gc.isenabled()
+        gc.disable()  # a collection runs code that is not the step's
         sys.setprofile(self._hear)
         return self
 
     def __exit__(self, *_: object) -> None:
         sys.setprofile(self.profiler)
+        if self.collecting:
+            gc.enable()
         changed = [
             label
             for (_, key), (holder, label, then) in self.before.items()
@@ -96,6 +100,10 @@ class Watch:
 
     def _hear(self, frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
+        if code.co_name == "_find_and_load":  # nor is what a first import runs
+            self.importing += {"call": 1, "return": -1}.get(event, 0)
+        if self.importing:
+            return
         file, foreign = code.co_filename, _is_foreign(code.co_filename)
         if event == "c_call":
             if argument.__name__ in ("numpy", "tolist", "item") and isinstance(argument.__self__, Tensor):

@@ -15,7 +15,7 @@ RESET = "def reset(self, *, seed=None, options=None), which calls super().reset(
 
 
 class Conform(gym.Wrapper[Any, Any, Any, Any]):
-    """Sits right on a user's environment, so that the wrappers above it get what Gymnasium promises them."""
+    """Sits on a user's environment, so that the wrappers above it get what Gymnasium promises them."""
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
@@ -24,14 +24,14 @@ class Conform(gym.Wrapper[Any, Any, Any, Any]):
         if "seed" not in parameters and not takes_any:
             raise ConfigError(f"{type(env).__name__}.reset() takes no seed. {OLD_API} Write: {RESET}")
         self._takes_options = takes_any or "options" in parameters
-        self._unseeded = env._np_random is None  # until it shows that it calls super().reset(seed=seed)
+        self._unseeded = env.unwrapped._np_random is None  # until it shows that it calls super().reset(seed=seed)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if self._unseeded:
-            gym.Env.reset(self.env, seed=seed)
-        generator = self.env._np_random
+            gym.Env.reset(self.unwrapped, seed=seed)
+        generator = self.env.unwrapped._np_random
         result = self.env.reset(seed=seed, **({"options": options} if self._takes_options else {}))
-        self._unseeded &= self.env._np_random is generator
+        self._unseeded &= self.env.unwrapped._np_random is generator
         return reset_result(result)
 
     def step(self, action: Any) -> Any:

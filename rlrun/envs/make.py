@@ -104,16 +104,19 @@ class Recipe:
         *wrappers, base = layers(env)
         if is_gymnasiums(base) or any(isinstance(layer, Conform) for layer in wrappers):
             return env
-        if not wrappers or [type(layer) for layer in wrappers] == [gym.wrappers.OrderEnforcing]:
+        if [type(layer) for layer in wrappers] == [gym.wrappers.OrderEnforcing]:
             return Conform(base)
-        wrappers[-1].env = Conform(base)
-        return env
+        # Not under a user's wrapper, which may reach for the attributes of what it wraps.
+        for layer in filter(is_gymnasiums, reversed(wrappers)):
+            layer.env = Conform(layer.env)
+            return env
+        return Conform(env)
 
     def _limited(self, env: Env) -> Env:
         limit = self.config.max_episode_steps
         own = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
         for layer in own if limit else ():
-            layer._max_episode_steps = limit  # type: ignore[assignment]
+            layer._max_episode_steps, layer._cached_spec = limit, None  # type: ignore[assignment]
         return env if own else gym.wrappers.TimeLimit(env, limit) if limit else Cap(env, lambda: self.cap)
 
 

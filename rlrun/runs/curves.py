@@ -14,7 +14,6 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary, Summar
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rlrun.errors import Error
 from rlrun.runs.folder import replacing, writing
 
 PATTERN = "events.out.tfevents.*.rlrun"
@@ -98,10 +97,8 @@ class Curves:
 
     def _write(self, step: int, values: list[Any]) -> None:
         event = Event(wall_time=time.time(), step=step, summary=Summary(value=values))
-        try:
+        with writing(self.path):
             self.writer.write(event.SerializeToString())
-        except OSError as error:
-            raise Error(f"Could not write {self.path}: {error}.") from error
 
 
 def write_gif(file: Any, frames: Iterable[np.ndarray], seconds_per_frame: float, size: int) -> tuple[int, int]:

@@ -51,7 +51,7 @@ class Capture:
             try:
                 if name not in skip and (item := self._save(value, path + name, depth)) is not KEEP:
                     saved[name] = item
-            except Unsavable:
+            except Exception:  # also a type that NumPy lacks, or a state_dict that fails
                 self.missed.append(path + name)
         return saved
 
@@ -59,11 +59,13 @@ class Capture:
         self.size += x.size if isinstance(x, np.ndarray) else 1
         if self.size > self.limit or depth > MAX_DEPTH:
             raise Unsavable
+        if type(x) is bytes:
+            return "bytes", np.frombuffer(x, np.uint8).copy()
         if type(x) in SIMPLE:
             return x
         if id(x) in self.seen or isinstance(x, STATELESS) or type(x).__module__.startswith("gymnasium.spaces"):
             return KEEP
-        if isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biuf":
+        if isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biuf" and x.itemsize <= 8 and x.dtype.isnative:
             return "array" if isinstance(x, np.ndarray) else "scalar", np.array(x, order="C")
         if isinstance(x, enum.Enum):
             return "enum", x.name
@@ -116,8 +118,8 @@ def restored(item: Saved, now: Any) -> Any:
     if kind == "array":
         fits = isinstance(now, np.ndarray) and (now.shape, now.dtype) == (content.shape, content.dtype)
         return now if fits and np.array_equal(now, content) else content.copy()
-    if kind == "scalar":
-        return content[()]
+    if kind in ("scalar", "bytes"):
+        return content[()] if kind == "scalar" else content.tobytes()
     if kind == "tensor":
         torch = sys.modules["torch"]
         if isinstance(now, torch.Tensor) and now.shape == content.shape:

@@ -183,12 +183,12 @@ def _live(work: Any, pipe: Any, orders: Any, shared: tuple[Any, ...], saves: boo
     except Exception as error:
         pipe.send(Failure(error))
         return
-    if isinstance(work, bytes):
-        with forgiving_output():
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # a progress bar's stand-ins belong to the parent
+    with forgiving_output():
+        if isinstance(work, bytes):
             serve(pipe, *shared, *arguments)
-    else:
-        # In a new thread, since the pool of OpenMP threads that belongs to this one did not survive the fork.
-        ThreadPoolExecutor(1).submit(serve, pipe, *shared, *arguments).result()
+        else:  # in a new thread, since the pool of OpenMP threads that belongs to this one did not survive the fork
+            ThreadPoolExecutor(1).submit(serve, pipe, *shared, *arguments).result()
 
 
 def _follow_parent(orders: Any, saves: bool) -> None:
