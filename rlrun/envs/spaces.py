@@ -162,6 +162,8 @@ class Actions:
 
     def for_envs(self, action: np.ndarray) -> Any:
         """Indexed by row, it gives what `env.step` takes."""
+        if self.spec.get("shape") == [] and "n" in self.spec:  # one Discrete, whose steps are often quickest
+            return [pick + self.spec["start"][0] for pick in action.argmax(1).tolist()]
         parts = self.decode(action)
         for i, (_, leaf) in enumerate(self.leaves):
             if not leaf["shape"]:
