@@ -30,6 +30,7 @@ class CompiledStep:
         self, engine: "Engine", name: str, row: int, arguments: tuple[Any, ...], first: Rehearsal, traced: Traced
     ):
         self.traced, self.layout = traced, _layout(leaves(arguments))
+        self.content = content(traced.graph)  # before lowering changes it
         self.keys = list(first.result) if isinstance(first.result, dict) else None
         runs, device = len(engine.agents), engine.agents[row].random.device
         host = [torch.stack([example.cpu()] * runs) for example in traced.inputs]
@@ -186,7 +187,7 @@ class Member(Executor):
                 raise Error("a parameter or a buffer has been replaced, and not changed in place")
             if not shared:
                 engine.steps[step] = CompiledStep(engine, step.name, self.row, arguments, first, traced)
-            elif content(traced.graph) != content(shared.traced.graph):
+            elif content(traced.graph) != shared.content:
                 raise Error("it reads a Python value that differs between the runs")
         except Exception as error:
             first.after.restore()

@@ -12,7 +12,7 @@ import sys
 from collections import deque
 from collections.abc import Collection
 from pathlib import PurePath
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -165,7 +165,7 @@ def _blank(name: str) -> Any:
     kind = getattr(sys.modules.get(module), short, None)
     if not (isinstance(kind, type) and _is_open(kind)):
         raise ValueError(f"{name} cannot be restored")
-    return object.__new__(kind)
+    return SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
 
 
 def same(a: Any, b: Any) -> bool:
