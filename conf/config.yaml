@@ -3,7 +3,7 @@ defaults:
   - _self_
   - algo: reinforce
   - env: CartPole
-  - tuned: null  # filled in with tuned/<algo>/<environment>.yaml, if there is one
+  - tuned: null  # filled in with tuned/<algo>/<environment>.yaml, or general.yaml there
   - experiment: null  # a file in your own config folder
   - search: null
 
@@ -14,8 +14,9 @@ time_limit: null  # save and stop after this long, as in 90s, 30m, 12h or 12:00:
 init_from: null  # a run's folder, or its best.pt: start from those networks and observation statistics
 callbacks: []  # subclasses of rlrun.Callback: module.Name, or {_target_: module.Name, argument: value}
 
-tuned: true  # lay the preset for this algorithm and environment over the algorithm as taught
+tuned: true  # the preset that gets to a high return soonest; samples: that learns most per step; false: as taught
 preset: null  # filled in: what the preset changed
+preset_cases: {}  # filled in: what else it changes for some kinds of task
 
 device: auto  # cpu, cuda, cuda:N or mps; auto takes a GPU for large networks and for images
 precision: auto  # fp32 or bf16; auto takes bf16 where bf16_safe is set and the CPU gains from it

@@ -44,7 +44,7 @@ def small(algo):
     if algo in OFF_POLICY:
         own = "algo.warmup_steps=50"
     batch = "" if algo == "a2c" else "algo.batch_size=16"
-    return f"algo={algo} algo.hidden=[16,16] eval.episodes=2 {own} {batch}"
+    return f"algo={algo} tuned=false algo.hidden=[16,16] eval.episodes=2 {own} {batch}"
 
 
 def tiny(name, algo):

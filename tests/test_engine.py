@@ -104,7 +104,7 @@ def test_tiled_products_are_exact_for_any_layout_and_size(stack, monkeypatch):
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.randint(-3, 4, (*stack, rows, 23), generator=generator).float() for rows in (100, 72, 97)]
     graph = make_fx(products)(*(x[0] if stack else x for x in inputs))
-    results = compile_graph(graph, inputs, bool(stack), lambda: None, lambda *_: True)()
+    results = compile_graph(graph, inputs, bool(stack), lambda *_: True, lambda: None)()
     expected = (torch.vmap(products) if stack else products)(*inputs)
     assert [x.tolist() for x in results] == [x.tolist() for x in expected]  # small whole numbers do not round
 

@@ -134,6 +134,10 @@ class Agent(Parts):
         """Whether it learns while the environments step, from what came before that step."""
         return False
 
+    def foresee(self) -> list[tuple[str, tuple[Any, ...]]]:
+        """Tensor steps that it will soon call, by name and with examples of their arguments, to compile side by side."""
+        return []
+
     def start(self) -> None:
         """Take the memory that `plan` announced."""
 
@@ -161,7 +165,8 @@ class Agent(Parts):
             done = min(1.0, self.steps / (plan["over"] * total_steps))
             if plan["shape"] == "cosine":
                 done = (1 - math.cos(math.pi * done)) / 2
-            values[name] = self.settings[name] + done * (plan["to"] - self.settings[name])
+            start = self.settings[name]
+            values[name] = start + done * (declarations.end_of(plan, start) - start)
             setattr(self, name, values[name])
         return values
 

@@ -1,5 +1,6 @@
 """Learning from a replay buffer."""
 
+import inspect
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -7,11 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from rlrun.agents.agent import Agent, Metrics, Workload
-from rlrun.agents.settings import Key
-from rlrun.config.rules import BatchSize, Count, number, part, whole
+from rlrun.agents.settings import Key, declared
+from rlrun.config.rules import BatchSize, Count, Flag, either, number, part, whole
 from rlrun.errors import ConfigError
 from rlrun.experience.replay import Replay
 from rlrun.experience.timestep import Arrays, Timestep, Transitions
+from rlrun.nn.categorical import CategoricalQ
+from rlrun.nn.networks import MLP, QNetwork
 from rlrun.nn.step import step
 from rlrun.system.imports import make_part
 
@@ -27,6 +30,11 @@ class OffPolicy(Agent):
     n_step: Annotated[int, whole(1, 1000)]
     updates_per_step: Annotated[float, number(0, 1000, above=True)]
     replay_class: Annotated[Any, part, Key("replay")] = "uniform"
+    actor_layer_norm: Flag = False
+    policy_delay: Count = 1
+    atom_count: Annotated[int | None, either(None, whole(16, 1024)), Key("atoms")] = None
+
+    actor_due = True  # an `update` that has an actor leaves it alone unless this is set
 
     @step
     def update(self, batch: Transitions) -> Metrics:
@@ -34,7 +42,47 @@ class OffPolicy(Agent):
 
     def learn(self, batch: Transitions) -> Metrics:
         """One update. Counters and loops around the tensor steps go here."""
-        return self.update(batch)
+        return self.update_critic_only(batch) if self.updates % self.policy_delay else self.update(batch)
+
+    @step
+    def update_critic_only(self, batch: Transitions) -> Metrics:
+        """It goes through `update`, so what a subclass does there holds for every batch."""
+        vars(self)["actor_due"] = False
+        try:
+            return self.update(batch)
+        finally:
+            del vars(self)["actor_due"]
+
+    def foresee(self) -> list[tuple[str, tuple[Any, ...]]]:
+        if not len(self.replay) or type(self).learn is not OffPolicy.learn:
+            return []
+        batch = Replay.rows(self.replay, np.arange(self.batch_size) % len(self.replay))
+        return [(name, (batch,)) for name in ("update", "update_critic_only")[: self.policy_delay]]
+
+    def new_mlp(self, role: str, inputs: int, hidden: list[int], outputs: int) -> MLP:
+        key = "layer_norm" if role == "critic" else "actor_layer_norm"
+        self.consulted |= {"activation", key}
+        return MLP(inputs, hidden, outputs, self.activation, getattr(self, key))
+
+    def new_q_network(self, features: int) -> QNetwork | CategoricalQ:
+        self.consulted.add("atoms")
+        if self.atom_count:
+            return CategoricalQ(features, self.actions.size, self.new_critic_net, self.atom_count)
+        return QNetwork(features, self.actions.size, self.new_critic_net)
+
+    def idle_settings(self) -> dict[str, str]:
+        ours = {key for key in ("atoms", "actor_layer_norm") if declared(type(self))[key] == declared(OffPolicy)[key]}
+        idle = dict.fromkeys(ours - self.consulted, "nothing here is built with it")
+        if type(self).learn is OffPolicy.learn and not self._heeds_actor_due():
+            idle["policy_delay"] = f"{type(self).__name__}.update does not read self.actor_due"
+        return super().idle_settings() | idle
+
+    def _heeds_actor_due(self) -> bool:
+        for update in (vars(cls)["update"] for cls in type(self).__mro__ if "update" in vars(cls)):
+            names = inspect.unwrap(update).__code__.co_names
+            if "actor_due" in names or "update" not in names:  # otherwise it calls its base's
+                return "actor_due" in names
+        return False
 
     def require_bounds(self) -> None:
         if not self.actions.bounded:

@@ -49,8 +49,7 @@ class Parts(nn.Module):
         return self._network("critic", inputs, outputs)
 
     def new_mlp(self, role: str, inputs: int, hidden: list[int], outputs: int) -> MLP:
-        self.consulted |= {"activation", *["layer_norm"] * (role == "critic")}
-        return MLP(inputs, hidden, outputs, self.activation, self.layer_norm and role == "critic")
+        raise NotImplementedError
 
     def new_encoder(self) -> Encoder:
         self.consulted.add("encoder")

@@ -1,6 +1,7 @@
 """An algorithm's settings: the annotated attributes of its class, which are the keys of its YAML file."""
 
 import operator
+import re
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from types import UnionType
@@ -95,6 +96,13 @@ def checked(algorithm: type, values: dict[str, Any]) -> dict[str, Any]:
     for key, plan in clean.get("schedule", {}).items():
         if key not in can_follow:
             raise ConfigError(f"algo.schedule.{key}: only these can follow a schedule: {', '.join(can_follow)}.")
-        plan["to"] = apply_rule(f"algo.schedule.{key}.to", settings[key].rule, plan["to"])
-        apply_rule(f"algo.schedule.{key}.to", number(), plan["to"])
+        end = apply_rule(f"algo.schedule.{key}.to", settings[key].rule, end_of(plan, clean[key]))
+        apply_rule(f"algo.schedule.{key}.to", number(), end)
+        plan["to"] = plan["to"] if str(plan["to"]).endswith("%") else end
     return clean
+
+
+def end_of(plan: dict[str, Any], start: float) -> Any:
+    """Where a schedule ends. As in 20%, it is a share of where it starts."""
+    share = re.fullmatch(r"(\d+\.?\d*) ?%", plan["to"]) if isinstance(plan["to"], str) else None
+    return start * float(share[1]) / 100 if share else plan["to"]

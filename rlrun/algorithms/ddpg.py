@@ -10,8 +10,9 @@ from rlrun.agents.settings import OptionalRate, Rate, Share
 from rlrun.config.rules import Flag, either, number, one_of, whole
 from rlrun.experience.noise import Noise, smoothed
 from rlrun.experience.timestep import Transitions
+from rlrun.nn.categorical import q_and_error
 from rlrun.nn.encoder import random_shift
-from rlrun.nn.networks import QNetwork, init_last_within
+from rlrun.nn.networks import init_last_within
 from rlrun.nn.optim import Target
 from rlrun.nn.policies import DeterministicActor
 from rlrun.nn.shapes import Obs
@@ -36,7 +37,7 @@ class DDPG(OffPolicy):
         self.require_bounds()
         self.encoder = self.new_encoder()
         self.actor = DeterministicActor(self.encoder.size, self.actions, self.new_actor_net)
-        self.critic = QNetwork(self.encoder.size, self.actions.size, self.new_critic_net)
+        self.critic = self.new_q_network(self.encoder.size)
         if self.last_layer_init:
             init_last_within(self.actor, self.last_layer_init)
             init_last_within(self.critic, self.last_layer_init)
@@ -74,9 +75,12 @@ class DDPG(OffPolicy):
             next_s = self.encoder(random_shift(batch.next_obs, self.random_shift, self.random))
             y = batch.reward + batch.discount * self.next_value(next_s)
 
-        q = self.critic(s, batch.action)
-        critic_loss = expectile_loss(y - q, self.expectile)
+        q, error = q_and_error(self.critic, s, batch, y)  # (y - Q(s, a))^2, or with `atoms` a cross-entropy
+        critic_loss = (leaning(y > q, self.expectile) * error).mean()
         self.critic_optimizer.minimize(critic_loss)
+        metrics = {"loss/critic": critic_loss, "train/q": q.mean()}
+        if not self.actor_due:
+            return metrics
 
         s = s.detach()  # only the critic trains the encoder
         z = self.actor.net(s)
@@ -87,7 +91,7 @@ class DDPG(OffPolicy):
         if self.target_networks:
             self.actor_target.track(self.actor, self.tau)
             self.critic_target.track(self.critic, self.tau)
-        return {"loss/critic": critic_loss, "loss/actor": actor_loss, "train/q": q.mean()}
+        return metrics | {"loss/actor": actor_loss}
 
     def next_value(self, next_s: Tensor) -> Tensor:
         """Q'(s', pi'(s'))."""
@@ -95,6 +99,6 @@ class DDPG(OffPolicy):
         return critic(next_s, smoothed(actor(next_s), self.target_noise, 0.5, self.random, self.actions))
 
 
-def expectile_loss(error: Tensor, expectile: Tensor) -> Tensor:
-    """The mean squared error at 0.5. Below that, it punishes overestimates more than underestimates."""
-    return (2 * torch.where(error > 0, expectile, 1 - expectile) * error.square()).mean()
+def leaning(underestimated: Tensor, expectile: Tensor) -> Tensor:
+    """Each error's weight: 1 at an expectile of 0.5. Below that, overestimates weigh more than underestimates."""
+    return 2 * torch.where(underestimated, expectile, 1 - expectile)

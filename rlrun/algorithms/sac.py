@@ -58,6 +58,9 @@ class SAC(OffPolicy):
         q = self.critic(s, batch.action)
         critic_loss = 0.5 * (y - q).square().mean(1).sum()  # of both critics
         self.critic_optimizer.minimize(critic_loss)
+        metrics = {"loss/critic": critic_loss, "train/q": q.mean()}
+        if not self.actor_due:
+            return metrics
 
         s = s.detach()  # only the critic trains the encoder
         action, log_prob = self.actor.sample(s, self.random)
@@ -69,5 +72,4 @@ class SAC(OffPolicy):
         self.alpha_optimizer.minimize(self.log_alpha[0] * (entropy - self.target_entropy * self.actions.size))
 
         self.critic_target.track(self.critic, self.tau)
-        losses = {"loss/critic": critic_loss, "loss/actor": actor_loss}
-        return losses | {"train/q": q.mean(), "train/alpha": alpha, "train/entropy": entropy}
+        return metrics | {"loss/actor": actor_loss, "train/alpha": alpha, "train/entropy": entropy}

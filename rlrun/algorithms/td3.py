@@ -5,7 +5,6 @@ from torch import Tensor
 
 from rlrun.agents import Metrics, OffPolicy, evaluating, inference_step, step
 from rlrun.agents.settings import OptionalRate, Rate, Share
-from rlrun.config.rules import Count
 from rlrun.experience.noise import smoothed
 from rlrun.experience.timestep import Transitions
 from rlrun.nn.networks import TwinQ
@@ -21,7 +20,6 @@ class TD3(OffPolicy):
     noise_sigma: Rate
     target_noise: OptionalRate
     target_noise_clip: Rate
-    policy_delay: Count
     pre_tanh_penalty: Rate
 
     def build(self) -> None:

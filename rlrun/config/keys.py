@@ -32,6 +32,12 @@ ADDED: dict[str, Any] = {
     "algo.freeze": [],
     "algo.obs_floor": 0.0,
 }
+# The same for some algorithms only, each known by a key that it always had.
+ADDED_BESIDE: dict[str, dict[str, Any]] = {
+    "algo.buffer_size": {"algo.replay": "uniform", "algo.actor_layer_norm": False},
+    "algo.target_networks": {"algo.policy_delay": 1, "algo.atoms": None},
+    "algo.alpha_lr": {"algo.policy_delay": 1},
+}
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -50,7 +56,7 @@ def set_key(config: dict[str, Any], key: str, value: Any) -> None:
 
 def added_keys(flat: dict[str, Any]) -> dict[str, Any]:
     """Those that a flat config lacks."""
-    added = ADDED | ({"algo.replay": "uniform"} if "algo.buffer_size" in flat else {})
+    added = ADDED | {key: x for sign, own in ADDED_BESIDE.items() if sign in flat for key, x in own.items()}
     return {key: x for key, x in added.items() if not any(f"{given}.".startswith(f"{key}.") for given in flat)}
 
 
@@ -64,7 +70,7 @@ def with_added_keys(config: dict[str, Any]) -> dict[str, Any]:
 
 def experiment_settings(config: dict[str, Any]) -> dict[str, Any]:
     """What HParams shows, and what reports tell runs apart by."""
-    return {key: value for key, value in flatten(config).items() if key != "preset"}
+    return {key: value for key, value in flatten(config).items() if key.partition(".")[0] not in ("preset", "preset_cases")}
 
 
 def key_of(override: str) -> str:

@@ -9,6 +9,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from rlrun.config.keys import CONF, flatten, set_key
+from rlrun.config.presets import set_by_preset
 from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError, suggest
 
@@ -37,7 +38,7 @@ def chosen_settings(config: Config, classes: Sequence[type]) -> dict[str, Any]:
     names = [config.algo.name, *(cls.__name__.lower() for cls in classes)]
     shipped = {path.stem for path in (CONF / "algo").glob("*.yaml")}
     taught = _shipped(next((name for name in names if name in shipped), "base/agent"))
-    preset = {pair.partition("=")[0] for pair in (config.preset or "").split()}
+    preset = set_by_preset(config)
     given = flatten(config.algo.settings, "algo.")
     plain = {"over": 1, "shape": "linear"}  # a schedule's
     return {

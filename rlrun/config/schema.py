@@ -93,8 +93,9 @@ class Config(Section):
     time_limit: Annotated[float | None, either(None, rules.duration)]
     init_from: Annotated[str | None, either(None, text)]
     callbacks: Annotated[list[Any], rules.parts]
-    tuned: Flag
+    tuned: Annotated[bool | Literal["samples"], either("samples", flag)]
     preset: Annotated[str | None, either(None, text)]
+    preset_cases: Annotated[dict[str, Any], rules.mapping("a map such as {discrete: {steps: 1000}}")]
     device: Annotated[str, rules.device]
     precision: Annotated[str, one_of("auto", "fp32", "bf16")]
     bf16_safe: Flag
@@ -117,7 +118,7 @@ def check(plain: dict[str, Any]) -> Config:
     apply_rule("algo._target_", text, plain["algo"].get("_target_"))
     # Leaving out a key that may be null, as with ~time_limit, makes it null.
     config = Config(
-        with_added_keys(plain) | {key: plain.get(key) for key in ("stop_at_return", "time_limit", "preset")}
+        with_added_keys(plain) | {key: plain.get(key) for key in ("stop_at_return", "time_limit", "preset", "preset_cases")}
     )
     _refuse_typos(config)
     autos = {

@@ -1,14 +1,16 @@
 """Compiles a graph: to a shared library on the CPU, to a CUDA graph on a GPU. Neither is used before it has agreed with
 eager mode. A library is built and first run in another process, where a crash costs nothing."""
 
+import gc
 import hashlib
 import logging
 import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from torch.fx import GraphModule
 
 from rlrun.engine.hardware import compiler_version, torch_settings, uses_onednn
 from rlrun.errors import Error
-from rlrun.system.processes import Died, call_apart
+from rlrun.system.processes import Child, Died, answer_quietly, call_apart
 
 Program = Callable[[], list[Tensor]]  # runs on the tensors that it was compiled with
 Check = Callable[[list[Tensor], list[Tensor]], bool]  # of the inputs after one run, and the outputs
@@ -38,16 +40,46 @@ def cache_folder() -> Path:
 
 
 def compile_graph(
-    graph: GraphModule, inputs: list[Tensor], stacked: bool, announce: Callable[[], None], agrees: Check
+    graph: GraphModule, inputs: list[Tensor], stacked: bool, agrees: Check, announce: Callable[[], None]
 ) -> Program:
     """`announce` is called if the work will take a while."""
     if inputs[0].is_cuda:
         announce()
         return _capture(graph, inputs, stacked, agrees)
-    library = cache_folder() / f"{_fingerprint(graph, inputs)}.so"
-    trial = inputs, agrees, torch.get_num_threads(), uses_onednn()
+    with _library(_path(graph, inputs), graph, stacked, _trial(inputs, agrees), announce) as library:
+        run = _load(library)
+    return lambda: run(inputs)
+
+
+def compile_ahead(graph: GraphModule, inputs: list[Tensor], stacked: bool, agrees: Check) -> Child | None:
+    """Starts a process that fills the cache, where `compile_graph` will find the library or wait for it."""
+    if inputs[0].is_cuda or (library := _path(graph, inputs)).exists():
+        return None
+    import torch._inductor.compile_fx  # once for all the children  # noqa: F401
+
+    return Child(answer_quietly, _fill, library, graph, stacked, _trial([x.clone() for x in inputs], agrees))
+
+
+def _fill(*arguments: Any) -> None:
+    with _library(*arguments):
+        pass
+
+
+def _path(graph: GraphModule, inputs: list[Tensor]) -> Path:
+    return cache_folder() / f"{_fingerprint(graph, inputs)}.so"
+
+
+def _trial(inputs: list[Tensor], agrees: Check) -> tuple[Any, ...]:
+    return inputs, agrees, torch.get_num_threads(), uses_onednn()
+
+
+@contextmanager
+def _library(
+    library: Path, graph: GraphModule, stacked: bool, trial: tuple[Any, ...], announce: Callable[[], None] = lambda: None
+) -> Iterator[Path]:
     with ExitStack() as held:
         if not _works(library, trial):
+            announce()
             try:
                 library.parent.mkdir(parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=library.parent).close()
@@ -55,15 +87,13 @@ def compile_graph(
             except OSError:  # the cache is read-only
                 library = Path(held.enter_context(tempfile.TemporaryDirectory()), library.name)
             if not _works(library, trial):
-                announce()
                 # Built aside and moved, so that a killed run cannot leave half a library in the cache.
                 with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
                     try:
                         os.replace(call_apart(_build, graph, stacked, scratch, *trial), library)
                     except Died as error:
                         raise Error(f"a trial process {error}") from None
-        run = _load(library)
-    return lambda: run(inputs)
+        yield library
 
 
 def _fingerprint(graph: GraphModule, inputs: list[Tensor]) -> str:
@@ -103,6 +133,8 @@ def _build(graph: GraphModule, stacked: bool, scratch: str, inputs: list[Tensor]
 
     from rlrun.engine.lower import lower
 
+    gc.disable()  # this process is short-lived, and collecting would take a tenth of its time
+    warnings.simplefilter("ignore")
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it remarks on a missing GPU
     with torch_settings(*settings), torch.no_grad():
         options = {**CPU_OPTIONS, "aot_inductor.output_path": f"{scratch}/step.so"}

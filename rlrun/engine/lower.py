@@ -18,6 +18,7 @@ aten = torch.ops.aten
 THIN = 8  # a product with a side this short is faster as a fused loop than as a library call
 TINY = 16 * 64 * 64  # and so is one with this few multiplications
 SMALL = 8e6  # up to here, so is a tiled loop
+SMALL_AVX2 = 2e6  # with half as many registers, each half as wide
 TILES = 8, 10, 6, 5, 4  # rows per tile, the best first
 COMPOSITE: Any = [
     *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
@@ -61,6 +62,7 @@ def _cpu_rewrites() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = {op.default: _via_double(op) for op in (aten.exp, aten.log, aten.log1p)}
     return table | {
         aten.tanh.default: tanh,
+        aten.var_mean.correction: _var_mean,
         aten.addmm.default: _addmm,
         aten.mm.default: _product,
         aten.bmm.default: _product,
@@ -68,7 +70,19 @@ def _cpu_rewrites() -> dict[Any, Callable[..., Any]]:
 
 
 def _via_double(op: Any) -> Callable[[Tensor], Any]:
-    return lambda x: op(x.double()).float() if x.dtype == torch.float32 else NotImplemented
+    def rewritten(x: Tensor) -> Any:
+        whole_vectors = x.dim() > 1 and x.shape[-1] % 32 == 0  # these get the vector form in any case
+        return op(x.double()).float() if x.dtype == torch.float32 and not whole_vectors else NotImplemented
+
+    return rewritten
+
+
+def _var_mean(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
+    """Two passes over a row that is in the cache are quicker than the compiler's one, which divides at each element."""
+    if correction != 0 or not keepdim:
+        return NotImplemented
+    mean = x.mean(dim, keepdim=True)
+    return (x - mean).square().mean(dim, keepdim=True), mean
 
 
 def tanh(x: Tensor) -> Any:
@@ -96,7 +110,8 @@ def _product(a: Tensor, b: Tensor) -> Any:
     if a.dtype != torch.float32:
         return NotImplemented
     if not thin:
-        return tiled_product(a, b) if is_amd() and rows * inner * columns <= SMALL else NotImplemented
+        small = SMALL if torch.cpu.get_capabilities().get("avx512_f") else SMALL_AVX2
+        return tiled_product(a, b) if is_amd() and rows * inner * columns <= small else NotImplemented
     if 1 in (rows, inner, columns):
         return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)
     # The loop is vectorised along a long axis, which must be contiguous: the small operand is copied to make it so.

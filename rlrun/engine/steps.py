@@ -1,7 +1,7 @@
 """Carries out agents' tensor steps with compiled code, where that gives eager's result. A stack shares each call."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
@@ -11,12 +11,13 @@ from greenlet import getcurrent, greenlet
 from torch import Tensor
 
 from rlrun.agents import Agent
-from rlrun.engine.compile import compile_graph, content
-from rlrun.engine.rehearsal import Agreement, Rehearsal
+from rlrun.engine.compile import Program, compile_ahead, compile_graph, content
+from rlrun.engine.rehearsal import Agreement, Moment, Rehearsal
 from rlrun.engine.trace import Traced, results, trace
 from rlrun.engine.watch import Guards
 from rlrun.errors import Error, first_line
 from rlrun.nn.step import Executor, Step, leaves
+from rlrun.system.processes import Child
 
 
 class StackFailed(BaseException):
@@ -26,9 +27,9 @@ class StackFailed(BaseException):
 class CompiledStep:
     """One tensor step of every agent in `engine`, with fixed buffers for its inputs."""
 
-    def __init__(
-        self, engine: "Engine", name: str, row: int, arguments: tuple[Any, ...], first: Rehearsal, traced: Traced
-    ):
+    program: Program
+
+    def __init__(self, engine: "Engine", row: int, arguments: tuple[Any, ...], first: Rehearsal, traced: Traced):
         self.traced, self.layout = traced, _layout(leaves(arguments))
         self.content = content(traced.graph)  # before lowering changes it
         self.keys = list(first.result) if isinstance(first.result, dict) else None
@@ -45,7 +46,7 @@ class CompiledStep:
         before, after = ([moment.tensors[i] for i in traced.state] for moment in (first.before, first.after))
         agrees = Agreement(before, after, [x.detach() for x in results(first.result)], row if engine.stacked else None)
         inputs = [engine.state[i] for i in traced.state] + on_device
-        self.program = compile_graph(traced.graph, inputs, engine.stacked, partial(engine.announce, name), agrees)
+        self.job = traced.graph, inputs, engine.stacked, agrees  # for the compiler
 
     def load(self, row: int, arguments: tuple[Any, ...]) -> bool:
         """False, with nothing drawn, if the arguments are not like those that it was compiled for."""
@@ -94,6 +95,7 @@ class Engine:
         self.agents, self.say, self.eager, self.open_to_change = agents, say, eager, open_to_change
         self.stacked = len(agents) > 1
         self.steps: dict[Step, CompiledStep] = {}
+        self.ahead: dict[Step, Child | None] = {}  # processes that compile steps before their first call
         self.state = []
         for tensors in zip(*(agent.state_tensors() for agent in agents), strict=True):
             if self.stacked:
@@ -106,8 +108,9 @@ class Engine:
         for agent, member in zip(agents, self.members, strict=True):
             agent.executor = member
 
-    def announce(self, name: str) -> None:
-        self.say(f"Compiling {name}; later runs will reuse it")
+    def close(self) -> None:
+        for child in filter(None, self.ahead.values()):
+            child.close()
 
     def give_up(self, step: Step, reason: str) -> None:
         if self.stacked and step in self.steps:  # others may be waiting in it
@@ -163,6 +166,27 @@ class Member(Executor):
             if step.name not in self.engine.eager and guards and (changed := guards.broken()):
                 self.engine.give_up(step, f"it reads {changed}, a Python value that changes")
 
+    def _announce(self, step: Step, agent: Agent) -> None:
+        """This step is not in the cache, so those that follow it are probably not either."""
+        engine = self.engine
+        if step in engine.ahead:
+            return
+        names = [step.name]
+        for name, arguments in [] if engine.open_to_change else agent.foresee():  # a user's code may leave traces
+            other = getattr(type(agent), name)
+            if other is step or other in engine.steps or other in engine.ahead or name in engine.eager:
+                continue
+            before = Moment(agent)
+            with suppress(Exception):  # its own first call will say what is wrong
+                if not (first := Rehearsal(other, agent, arguments)).fault:
+                    before.restore()
+                    traced = trace(agent, first.method, arguments, first.draws)
+                    before.restore()
+                    engine.ahead[other] = compile_ahead(*CompiledStep(engine, self.row, arguments, first, traced).job)
+                    names.append(name)
+            before.restore()
+        engine.say(f"Compiling {', '.join(names)}; later runs will reuse {'them' if names[1:] else 'it'}")
+
     def _prepare(self, step: Step, agent: Agent, arguments: tuple[Any, ...]) -> Rehearsal | None:
         """Returns the rehearsal if it is to count as the call, since the step stays eager."""
         engine, shared = self.engine, self.engine.steps.get(step)
@@ -186,7 +210,10 @@ class Member(Executor):
             ]:
                 raise Error("a parameter or a buffer has been replaced, and not changed in place")
             if not shared:
-                engine.steps[step] = CompiledStep(engine, step.name, self.row, arguments, first, traced)
+                compiled = CompiledStep(engine, self.row, arguments, first, traced)
+                compiled.program = compile_graph(*compiled.job, partial(self._announce, step, agent))
+                engine.steps[step] = compiled
+                del compiled.job
             elif content(traced.graph) != shared.content:
                 raise Error("it reads a Python value that differs between the runs")
         except Exception as error:

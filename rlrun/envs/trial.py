@@ -45,6 +45,11 @@ class Findings:
     fresh: Any = None  # its attributes as they were at first
     notes: list[str] = field(default_factory=list)
 
+    def kinds(self) -> set[str]:
+        """Which of a preset's cases apply."""
+        facts = {"discrete": not self.spaces.actions.shape.continuous, "images": self.spaces.observations.shape.image}
+        return {kind for kind, holds in facts.items() if holds}
+
     def rewound_instance(self) -> Env | None:
         """The only instance, if there is only one, as nearly new as it can be made."""
         if self.only_instance:

@@ -77,7 +77,10 @@ class Replay:
         return (generator.random(batch_size) * len(self)).astype(np.int64)
 
     def sample(self, batch_size: int, generator: np.random.Generator) -> Transitions:
-        rows = (self.pick(batch_size, generator) + self.oldest) % self.capacity
+        return self.rows(self.pick(batch_size, generator))
+
+    def rows(self, picked: np.ndarray) -> Transitions:
+        rows = (picked + self.oldest) % self.capacity
         outcome = self.tables["outcome"].take(rows, 0)
         ends = self.tables["ends"].take(rows, 0).T % self.capacity
         obs: Arrays = {}
@@ -89,7 +92,7 @@ class Replay:
             for _ in range(self.frames - 1):
                 frames.insert(0, self.tables["previous"][frames[0]] % self.capacity)
             images = self.tables["image"].take(np.stack(frames, -1), 0)
-            obs["image"], next_obs["image"] = images.reshape(2, batch_size, -1, *images.shape[-2:])
+            obs["image"], next_obs["image"] = images.reshape(2, len(rows), -1, *images.shape[-2:])
         return Transitions(obs, outcome[:, :-2], outcome[:, -2], outcome[:, -1], next_obs)
 
     def _add_observation(self, obs: Arrays, env: int, previous: int) -> int:

@@ -58,7 +58,7 @@ class Planner:
         if sharing and self.stack is True and config.compile == "auto":
             config = config.changed({"compile": True})
         needs = self.needs(config if sharing else config.changed({"device": "cpu", "compile": False}))  # nodes differ
-        fixed: dict[str, Any] = {"env.id": needs.config.env.id, "algo": needs.config.algo.plain()}
+        fixed = {k: x for k, x in needs.config.plain().items() if k not in ("seed", "device", "compile")}
         if sharing and config.threads == "auto":
             fixed["threads"] = max(1, min(needs.setup.threads, self.cores // sharing))
         return config.changed(fixed)

@@ -140,14 +140,14 @@ def answer(pipe: Any, function: Callable[..., Any], *arguments: Any) -> None:
 
 def call_apart(function: Callable[..., Any], *arguments: Any, how: Any = None) -> Any:
     """Call a function that may crash in a way that Python cannot catch."""
-    child = Child(_answer_quietly, function, *arguments, how=how)
+    child = Child(answer_quietly, function, *arguments, how=how)
     try:
         return child.receive()
     finally:
         child.close()
 
 
-def _answer_quietly(pipe: Any, *call: Any) -> None:
+def answer_quietly(pipe: Any, *call: Any) -> None:
     import faulthandler
 
     faulthandler.disable()

@@ -9,6 +9,7 @@ import torch
 from rlrun.agents import Agent, settings
 from rlrun.config.keys import PARTS
 from rlrun.config.overrides import chosen_settings
+from rlrun.config.presets import advice, fitted
 from rlrun.config.rules import apply_rule, either, whole
 from rlrun.config.schema import Config
 from rlrun.engine.hardware import Hardware, torch_settings
@@ -63,12 +64,14 @@ def build(
     env_function: EnvFunction | None = None,
     instances: Sequence[Callback] = (),
     play: bool = True,
+    begun: bool = False,
 ) -> Parts:
     """Takes none of the memory that training will. Without `play`, no step is made in a user's environment."""
     config = completed(config)
     recipe = Recipe(config.env, env_function)
     found = examine(recipe, config.seed, play, video=bool(config.eval.video_every))
     try:
+        config = completed(fitted(config, found.kinds(), bool(found.why_alone) and not begun))
         agent = build_agent(config, found.spaces)
         if found.why_alone and agent.n_envs > 1:
             raise ConfigError(
@@ -91,7 +94,7 @@ def build(
             found.only_instance.close()
         raise
     chosen = chosen_settings(config, type(agent).__mro__)
-    notes += idle_notes(config, agent, callbacks) + [setup.why_cpu] * bool(setup.why_cpu)
+    notes += idle_notes(config, agent, callbacks) + advice(config) + [setup.why_cpu] * bool(setup.why_cpu)
     if found.why_alone:
         notes.append(f"One instance of the environment both trains and evaluates, as {found.why_alone}")
     own = [type(x) for x in (*agent.modules(), *callbacks, vars(agent).get("replay"))]

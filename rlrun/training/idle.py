@@ -8,7 +8,7 @@ from rlrun.training.callback import Callback
 
 def idle_notes(config: Config, agent: Agent, callbacks: list[Callback]) -> list[str]:
     idle = {f"algo.{name}": why for name, why in agent.idle_settings().items()}
-    untaught = chosen_settings(config.changed({"preset": None}), type(agent).__mro__)
+    untaught = chosen_settings(config, type(agent).__mro__)
     named = {".".join(key.replace(".schedule.", ".").split(".")[:2]) for key in untaught}
     notes = [f"{key} has no effect: {why}" for key, why in sorted(idle.items()) if key in named]
     if config.env.image_size != 64 and not config.env.pixels:

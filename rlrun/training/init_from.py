@@ -18,6 +18,7 @@ from rlrun.training.build import algorithm_of
 
 # The settings without which its weights would not fit, or would mean something else.
 SHAPES = "hidden actor_hidden critic_hidden activation layer_norm actor_net critic_net encoder normalize_obs obs_floor"
+SHAPES += " actor_layer_norm atoms"
 
 
 def with_its_shapes(config: Config, overrides: Sequence[str]) -> Config:

@@ -77,6 +77,8 @@ def run_jobs(
             run.record.facts["stacked"], run.eager = len(runs), eager
         agents = [run.agent for run in runs]
         engine = Engine(agents, first.record.say, eager, parts.open_to_change) if parts.setup.compile else None
+        if engine:
+            stack.callback(engine.close)
         if engine and engine.stacked:
             # Users' code may draw from the global generators, of which each member then has its own.
             engine.run_together(

@@ -110,7 +110,7 @@ def _build(job: Job, saved: dict[str, Any] | None) -> tuple[Parts, dict[str, Any
         return build(init_from.with_its_shapes(job.config, job.overrides), job.env_function, job.callbacks), {}
     stored = check(saved["config"] if saved else read_config(job.folder))
     config, changes = resumed_config(job.folder, stored, job.overrides, saved["steps"] if saved else 0)
-    return build(config, job.env_function, job.callbacks), changes if saved else {}
+    return build(config, job.env_function, job.callbacks, begun=bool(saved)), changes if saved else {}
 
 
 def _check_against(saved: dict[str, Any], parts: Parts, changes: dict[str, Any]) -> None:

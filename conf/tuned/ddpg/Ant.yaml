@@ -1,8 +1,15 @@
-# As taught, the critic overestimates and the actor saturates its tanh, and the ant never walks.
+# Early on, a strong penalty keeps the ant from flailing and tipping over. It then fades, to let the gait grow.
+defaults:
+  - ddpg/general
+  - _self_
+
+steps: 800_000
 algo:
   warmup_steps: 10_000
-  pre_tanh_penalty: 4.0
-  expectile: 0.25
-  n_step: 3
-  layer_norm: true
-  normalize_obs: true
+  target_noise: null
+  noise_sigma: 0.15
+  pre_tanh_penalty: 2.0
+  schedule:
+    actor_lr: {to: 20%}
+    critic_lr: {to: 30%}
+    pre_tanh_penalty: {to: 10%, over: 0.6}

@@ -1,9 +1,21 @@
-# A gait needs only a short horizon and takes higher rates; the rest makes slow starts, and running on its back, rarer.
-bf16_safe: true
+# Nothing falls over here, so the critic needs no pessimism. Much noise at first makes a slow gait rarer.
+steps: 1_000_000
 algo:
-  actor_lr: 1e-3
-  critic_lr: 1e-3
+  n_envs: 8
+  updates_per_step: 0.125
+  policy_delay: 2
+  tau: 0.05
   gamma: 0.98
-  warmup_steps: 10_000
+  warmup_steps: 25_000
   normalize_obs: true
-  pre_tanh_penalty: 0.05
+  actor_layer_norm: true
+  actor_hidden: [128, 128]
+  last_layer_init: 3e-3
+  pre_tanh_penalty: 0.02
+  noise_sigma: 0.3
+  actor_lr: 2e-3
+  critic_lr: 2e-3
+  schedule:
+    actor_lr: {to: 10%}
+    critic_lr: {to: 15%}
+    noise_sigma: {to: 33%}

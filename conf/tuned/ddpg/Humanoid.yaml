@@ -1,9 +1,18 @@
-# As for Ant, with more pessimism and a slower actor. Normalising observations hurts here.
+# Pessimism and noise teach it to stay up. Both then fade, or it would only stand.
+defaults:
+  - ddpg/general
+  - _self_
+
+steps: 1_000_000
 algo:
   warmup_steps: 10_000
-  actor_lr: 1e-4
-  pre_tanh_penalty: 1.0
-  expectile: 0.1
-  target_noise: 0.2
-  n_step: 3
-  layer_norm: true
+  gamma: 0.985
+  n_step: 5
+  expectile: 0.3
+  pre_tanh_penalty: 0.02
+  actor_lr: 5e-4
+  schedule:
+    actor_lr: {to: 40%}
+    critic_lr: {to: 30%}
+    noise_sigma: {to: 50%}
+    expectile: {to: 0.45, over: 0.6}

@@ -15,10 +15,11 @@ from hydra.errors import ConfigCompositionException, MissingConfigException, Ove
 from hydra.types import RunMode
 from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
 
-from rlrun.config.hydra.presets import Presets
+from rlrun.config.hydra.presets import CASES, FOLLOWS, Presets, yielding
 from rlrun.config.hydra.sources import Repository
-from rlrun.config.keys import CONF, OPEN, PARTS, flatten, key_of
-from rlrun.config.rules import apply_rule, flag
+from rlrun.config.keys import CONF, OPEN, PARTS, flatten, key_of, set_key
+from rlrun.config.presets import label
+from rlrun.config.rules import apply_rule, either, flag
 from rlrun.errors import ConfigError, suggest
 
 
@@ -125,7 +126,7 @@ class Loader(ConfigLoaderImpl):
         env_id = peek(cfg, "env.id")
         if "tuned" not in choices or not choices.get("algo") or not env_id or not _tuned(cfg.get("tuned")):
             return None
-        return self.presets.find(choices.algo, str(env_id))
+        return self.presets.find(choices.algo, str(env_id), _tuned(cfg.get("tuned")) == "samples")
 
     def _annotate(self, cfg: DictConfig, preset: str | None, run_mode: RunMode) -> None:
         if not all(OmegaConf.is_dict(cfg.get(section)) for section in ("algo", "env")):
@@ -133,15 +134,27 @@ class Loader(ConfigLoaderImpl):
         with open_dict(cfg):
             cfg.algo.name = cfg.hydra.runtime.choices.get("algo") or cfg.algo.get("name", "custom")
             if preset:
-                values = self.presets.values(f"tuned/{preset}")
-                kept = [f"{key}={value}".replace(" ", "") for key, value in values.items() if peek(cfg, key) == value]
-                cfg.preset = f"{self.presets.origins.get(preset, preset)}: {' '.join(kept) or 'all overridden'}"
+                self._settle_preset(cfg, preset)
         if cfg.hydra.job.name == "rlrun":
             env_id = str(peek(cfg, "env.id")).rpartition(":")[2]
             what = "sweep" if run_mode == RunMode.MULTIRUN else safe_name(f"{cfg.algo.name}_{env_id}")
             cfg.hydra.job.name = f"{what}_{self.stamp}"
         # rlrun writes .hydra/ itself, once it holds the folder's lock: Hydra would overwrite another run's.
         cfg.hydra.output_subdir = None
+
+    def _settle_preset(self, cfg: DictConfig, preset: str) -> None:
+        """Lists what is left of it under the user's settings."""
+        values, experiment = self.presets.values(f"tuned/{preset}"), cfg.hydra.runtime.choices.get("experiment")
+        named = [key for key in map(key_of, typed(cfg.hydra.overrides.task)) if key not in ("algo", "env")]
+        named += self.presets.values(f"experiment/{experiment}") if experiment else ()
+        named += [key for key, value in values.items() if peek(cfg, key) != value]
+        left = yielding(values, {key: peek(cfg, key) for key in named})
+        for key in (values.keys() - left.keys() - set(named)) & FOLLOWS.keys():
+            OmegaConf.update(cfg, key, None)
+        cases: dict[str, Any] = {CASES: {}}
+        for key in [key for key in left if key.startswith(f"{CASES}.")]:
+            set_key(cases, key, left.pop(key))
+        cfg.preset, cfg[CASES] = label(self.presets.origins.get(preset, preset), left), cases[CASES]
 
 
 def peek(cfg: DictConfig, key: str) -> Any:
@@ -165,5 +178,5 @@ def _short(value: str) -> str:
         return value.strip("[]'\"")
 
 
-def _tuned(value: Any) -> bool:
-    return apply_rule("tuned", flag, value)
+def _tuned(value: Any) -> Any:
+    return apply_rule("tuned", either("samples", flag), value)

@@ -7,8 +7,19 @@ from omegaconf import OmegaConf
 
 from rlrun.config.hydra.sources import Repository, family
 from rlrun.config.keys import flatten, set_key
+from rlrun.config.presets import is_among
 
 AS_PUBLISHED = ("ddpg_2016",)  # a paper's settings, which its base's presets would undo
+# A preset's value for the first would undo, or be wrong beside, a user's value for the second.
+FOLLOWS = {"algo.actor_hidden": "algo.hidden", "algo.weight_decay": "algo.optimizer"}
+CASES = "preset_cases"
+
+
+def yielding(values: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """A preset's values, in its cases too, less those that give way to the user's."""
+    taken = [*theirs, *(key for key, other in FOLLOWS.items() if theirs.get(other, ...) not in (..., values.get(other)))]
+    plain = {key: key.split(".", 2)[-1] if key.startswith(f"{CASES}.") else key for key in values}
+    return {key: value for key, value in values.items() if not is_among(plain[key], taken)}
 
 
 class Presets:
@@ -16,19 +27,26 @@ class Presets:
         self.repository = repository
         self.origins: dict[str, str] = {}  # of the presets that were inherited
 
-    def find(self, algo: str, env_id: str) -> str | None:
-        """Its own, or that of the algorithm that it builds on, less the keys that it sets itself."""
-        names = {name.lower(): name for name in self.repository.get_group_options(f"tuned/{algo}")}
-        if name := names.get(family(env_id).lower()):
-            return f"{algo}/{name}"
+    def find(self, algo: str, env_id: str, samples: bool) -> str | None:
+        """The environment's, or else the general one."""
+        folders = ["samples/", ""] if samples else [""]
+        found = (self._named(algo, folder, name) for name in (family(env_id), "general") for folder in folders)
+        return next(filter(None, found), None)
+
+    def _named(self, algo: str, folder: str, name: str) -> str | None:
+        """The algorithm's own, or that of one that it builds on, less the keys that it sets itself."""
+        group = f"tuned/{algo}/{folder}".rstrip("/")
+        names = {option.lower(): option for option in self.repository.get_group_options(group)}
+        if name.lower() in names:
+            return f"{algo}/{folder}{names[name.lower()]}"
         own, bases = self._read(f"algo/{algo}")
         for base in reversed([] if algo in AS_PUBLISHED else bases):
-            if found := self.find(base.removeprefix("algo/"), env_id):
-                preset = f"{algo}/{found.rpartition('/')[2]}"
+            if found := self._named(base.removeprefix("algo/"), folder, name):
+                preset = f"{algo}/{folder}{found.rpartition('/')[2]}"
                 config = self.repository.inherited.presets[f"tuned/{preset}"] = {}
-                for key, value in self.values(f"tuned/{found}").items():
-                    if key not in own and key.removeprefix("algo.") not in own:
-                        set_key(config, key, value)
+                values = self.values(f"tuned/{found}")
+                for key, value in yielding(values, {f"algo.{key}": x for key, x in own.items()} | own).items():
+                    set_key(config, key, value)
                 self.origins[preset] = self.origins.get(found, found)
                 return preset
         return None

@@ -1,3 +1,0 @@
-# As for the hopper.
-defaults:
-  - ddpg/HopperBulletEnv

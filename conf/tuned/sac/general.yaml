@@ -1,0 +1,24 @@
+# As DDPG's: one update for eight steps, at higher rates, with normalised observations and networks.
+steps: 600_000
+algo:
+  n_envs: 8
+  updates_per_step: 0.125
+  policy_delay: 2
+  tau: 0.05
+  warmup_steps: 4000
+  n_step: 3
+  normalize_obs: true
+  layer_norm: true
+  actor_layer_norm: true
+  actor_hidden: [128, 128]
+  alpha: 0.2
+  alpha_lr: 1e-3
+  actor_lr: 1e-3
+  critic_lr: 1e-3
+  schedule:
+    actor_lr: {to: 0}
+    critic_lr: {to: 20%}
+preset_cases:
+  images:  # frames are large and slow to draw
+    steps: 100_000
+    algo: {n_envs: 1, updates_per_step: 0.5, warmup_steps: 1000, batch_size: 64, buffer_size: 100_000, actor_lr: 3e-4}
