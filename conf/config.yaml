@@ -7,6 +7,10 @@ defaults:
   - experiment: null  # a file in your own config folder
   - search: null
 
+name: null  # for its folder, `rlrun ls` and reports
+tags: []
+tracker: null  # wandb or mlflow; TensorBoard is always written
+
 seed: 0
 steps: 1_000_000  # environment steps, summed over parallel environments, like every interval here
 stop_at_return: null  # finish early, at the first evaluation that reaches this
@@ -32,6 +36,8 @@ env:
   wrappers: []  # class names, or {_target_: ClassName, argument: value}
   max_episode_steps: null  # null: the environment's own limit; with none, 10,000, or 100,000 if its episodes are long
   independent: auto  # whether several instances can run at once; auto tries it out
+  action_masks: true  # play only legal actions, where it says which those are
+  preprocess: null  # atari or minigrid: that suite's usual wrappers, under yours
   pixels: false  # observe rendered pictures instead of the state
   image_size: 64  # of those pictures
   frame_stack: 3  # frames that the agent sees at once; applies to images only

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlrun.api import Run, load, resume, train
+    from rlrun.api import Run, curves, load, resume, sweep, train
     from rlrun.training.callback import Callback
 
-__all__ = ["Callback", "Run", "load", "resume", "train"]
+__all__ = ["Callback", "Run", "curves", "load", "resume", "sweep", "train"]
 
 
 def __getattr__(name: str) -> Any:

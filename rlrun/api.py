@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rlrun.config.hydra.app import App, checked, origin_of
 from rlrun.envs.ids import FROM_FUNCTION
 from rlrun.envs.make import EnvFunction
-from rlrun.errors import ConfigError
+from rlrun.errors import ConfigError, Error
 from rlrun.policy.policy import Policy
 from rlrun.runs.display import Display
-from rlrun.runs.folder import SUMMARY, make_folder, read_json
+from rlrun.runs.folder import SUMMARY, SWEEP, make_folder, read_json, remembering_user_folder
 from rlrun.training.build import entry_for
 from rlrun.training.callback import Callback
 from rlrun.training.job import run_alone
 from rlrun.training.opening import Job
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass
@@ -39,8 +42,7 @@ def train(
     callbacks: Sequence[Callback] = (),
 ) -> Run:
     """Train as `rlrun algo=... env=... overrides` does. `env` may also be a function that makes a new environment."""
-    if isinstance(overrides, str):
-        raise ConfigError(f"overrides must be a list, such as {overrides.split()}.")
+    _require_list(overrides)
     if not (env is None or isinstance(env, str) or callable(env)):
         raise ConfigError("env must be an id, or a function that makes a new environment, as in env=lambda: MyEnv().")
     function = env if callable(env) else None
@@ -64,9 +66,36 @@ def resume(
     return _run(Job(Path(folder), None, list(overrides), env, _instances(callbacks)))
 
 
+def sweep(overrides: Sequence[str], config_dir: str | Path | None = None) -> list[Run]:
+    """Sweep as `rlrun -m overrides` does. Raises at the end if any job failed."""
+    from rlrun.commands.train import task
+
+    _require_list(overrides)
+    with remembering_user_folder():
+        folder = App([config_dir] if config_dir else []).sweep(overrides, task)
+    if not isinstance(folder, Path):
+        raise Error("Another sweeper has run the jobs, and does not say where. `rlrun ls` finds them.")
+    return [
+        Run(job.resolve(), read_json(job / SUMMARY)) for job in map(folder.joinpath, read_json(folder / SWEEP)["jobs"])
+    ]
+
+
+def curves(runs: str | Path | Run | Sequence[str | Path | Run] = "outputs", tag: str = "eval/return") -> "DataFrame":
+    """A row for each point: dir, step, value, seed, and the settings in which the runs in these folders differ."""
+    from rlrun.reports.frame import frame
+
+    listed = [runs] if isinstance(runs, str | Path | Run) else runs
+    return frame([x.dir if isinstance(x, Run) else Path(x) for x in listed], tag)
+
+
 def load(folder: str | Path, best: bool = False) -> Policy:
     """The run's latest policy, or the one that evaluated best."""
     return Policy(Path(folder), best)
+
+
+def _require_list(overrides: Sequence[str]) -> None:
+    if isinstance(overrides, str):
+        raise ConfigError(f"overrides must be a list, such as {overrides.split()}.")
 
 
 def _instances(callbacks: Any) -> Sequence[Callback]:

@@ -6,7 +6,7 @@ import sys
 if __name__ == "__main__":
     sys.path[0] = os.path.dirname(sys.path[0])  # as a script, import from the checkout, not from inside the package
 
-COMMANDS = {"resume": "resume", "eval": "evaluate", "export": "export", "report": "report"}
+COMMANDS = {"eval": "evaluate"} | {name: name for name in ("resume", "repeat", "export", "report", "ls", "presets")}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -249,3 +249,63 @@ class Scaled(gym.RewardWrapper):
 
     def reward(self, reward):
         return self.factor * reward
+
+
+class Board(Constant):
+    """Of four moves, the highest legal one pays. `place` says where the mask is given; the observation hides it."""
+
+    def __init__(self, place="method", size=4, **kwargs):
+        super().__init__(**kwargs)
+        self.place, self.size, self.action_space = place, size, spaces.Discrete(4, start=1)
+        if place == "observation":
+            self.observation_space = spaces.Dict(observation=box(), action_mask=spaces.MultiBinary(size))
+        if place == "method":
+            self.action_masks = lambda: self.mask.astype(bool).tolist()
+
+    def begin(self):
+        self.mask = self.np_random.integers(2, size=self.size, dtype=np.int8)
+        self.mask[self.np_random.integers(self.size)] = 1
+
+    def observe(self):
+        return (
+            {"observation": super().observe(), "action_mask": self.mask}
+            if self.place == "observation"
+            else super().observe()
+        )
+
+    def reward(self, action):
+        assert self.mask[action - 1], "an illegal move"
+        best = action - 1 == np.flatnonzero(self.mask)[-1]
+        self.begin()
+        return float(best)
+
+    def info(self):
+        return {"action_mask": self.mask} if self.place == "info" else {}
+
+    def reset(self, **kwargs):
+        return super().reset(**kwargs)[0], self.info()
+
+
+class Slide(Constant):
+    """A goal task on a line. Step t is at `start` + t whatever the action, and the goal is out of reach."""
+
+    def __init__(self, ends=False, batched=True, bonus=0.0, **kwargs):
+        super().__init__(**kwargs)
+        line = box(-np.inf, np.inf)
+        self.observation_space = spaces.Dict(observation=line, achieved_goal=line, desired_goal=line)
+        self.batched, self.bonus = batched, bonus
+        if ends:
+            self.compute_terminated = lambda *goals: self.compute_reward(*goals) == 0
+
+    def begin(self):
+        self.start = 100 * int(self.np_random.integers(1000))
+
+    def observe(self):
+        here = np.float32([self.start + self.t])
+        return {"observation": here, "achieved_goal": here, "desired_goal": np.float32([-1])}
+
+    def reward(self, action):
+        return -1.0 + self.bonus
+
+    def compute_reward(self, achieved, desired, info):
+        return -1.0 * (np.any(achieved != desired, -1) if self.batched else np.any(achieved != desired))

@@ -1,6 +1,7 @@
 """Hydra accepts launchers and sweepers only from this namespace, and imports it on every start: keep it thin."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hydra.core.utils import JobReturn
@@ -26,14 +27,15 @@ class ParallelLauncher(_Plugin, Launcher):
 
 
 class GridSweeper(_Plugin, Sweeper):
-    def sweep(self, arguments: list[str]) -> None:
+    def sweep(self, arguments: list[str]) -> Path:
         from rlrun.sweeps.launch import grid
 
-        grid(*self.hydra, arguments)
+        return grid(*self.hydra, arguments)
 
 
 class SearchSweeper(_Plugin, Sweeper):
-    def sweep(self, arguments: list[str]) -> None:
+    def sweep(self, arguments: list[str]) -> Path:
         from rlrun.sweeps.search import Search
 
-        Search(*self.hydra, arguments).run()
+        (search := Search(*self.hydra, arguments)).run()
+        return search.batches.folder

@@ -16,6 +16,7 @@ from rlrun.config.rules import schedules, whole
 from rlrun.errors import ConfigError
 from rlrun.experience.timestep import Arrays, Timestep
 from rlrun.nn.modes import evaluating
+from rlrun.nn.optim import Optimizer
 from rlrun.nn.random import Random
 from rlrun.nn.shapes import ActionShape, Obs, ObsShape
 from rlrun.nn.step import Executor, Step, inference_step, to_tensors
@@ -58,6 +59,7 @@ class Agent(Parts):
 
     # Runs can be stacked if they call their tensor steps in an order that their data does not affect.
     stackable: ClassVar[bool] = True
+    honours_masks: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         """A method that overrides a tensor step is one too."""
@@ -72,6 +74,7 @@ class Agent(Parts):
         self.clock, self.executor = Clock(), Executor()
         self.updates, self.pretrained = 0, False
         self.metrics: Metrics = {}
+        self.diagnostics: dict[str, float] = {}  # measures that cost too much to take at every update
         declared, self.numeric = declarations.declared(type(self)), declarations.numeric(type(self), settings)
         for key, value in settings.items():
             if key in self.numeric:
@@ -84,7 +87,7 @@ class Agent(Parts):
             self.prepare_parts(obs)
             # Any other attribute is saved with the run.
             self.not_state = {"not_state", *vars(self)}
-            self.not_state -= {"updates", "active", "pretrained"}
+            self.not_state -= {"updates", "active", "pretrained", "diagnostics"}
             self.build()
         except AttributeError as error:
             self._require_settings(str(error))
@@ -106,6 +109,14 @@ class Agent(Parts):
     def explore(self, obs: Obs) -> Tensor:
         """The action to take in training."""
         raise NotImplementedError
+
+    def action_value(self, obs: Obs, action: Tensor) -> Tensor:
+        """Q(s, a), of shape [batch]."""
+        raise NotImplementedError
+
+    def state_value(self, obs: Obs) -> Tensor:
+        """V(s); by default, Q of the policy's action."""
+        return self.action_value(obs, self.policy(obs))
 
     def idle_settings(self) -> dict[str, str]:
         """Those that have no effect on this run, each with the reason."""
@@ -135,7 +146,7 @@ class Agent(Parts):
         return False
 
     def foresee(self) -> list[tuple[str, tuple[Any, ...]]]:
-        """Tensor steps that it will soon call, by name and with examples of their arguments, to compile side by side."""
+        """Tensor steps that it will soon call, by name and with sample arguments, to compile side by side."""
         return []
 
     def start(self) -> None:
@@ -150,6 +161,9 @@ class Agent(Parts):
 
     def learn_if_due(self) -> None:
         raise NotImplementedError
+
+    def diagnose(self) -> None:
+        """Renew `diagnostics`, now or at the next update, and change nothing else."""
 
     def begin_episode(self, env: int) -> None:
         """Forget what belongs to the last episode, such as correlated noise."""
@@ -189,8 +203,20 @@ class Agent(Parts):
         with torch.no_grad(), evaluating(self):
             return self.policy(self.tensors(obs)).cpu().numpy()
 
+    def draw(self, obs: Arrays) -> np.ndarray:
+        """`explore`, for any number of rows: it takes `n_envs` at a time."""
+        rows = len(next(iter(obs.values())))
+        groups = [np.arange(start, start + self.n_envs) % rows for start in range(0, rows, self.n_envs)]
+        drawn = [self.explore({key: x[group] for key, x in obs.items()}).cpu().numpy().copy() for group in groups]
+        return np.concatenate(drawn)[:rows]
+
     def metric_values(self) -> dict[str, float]:
-        return {name: x.item() if isinstance(x, Tensor) else float(x) for name, x in self.metrics.items()}
+        values = {name: x.item() if isinstance(x, Tensor) else float(x) for name, x in self.metrics.items()}
+        for name, optimizer in self._modules.items():
+            # An overflow here need not be one in the weights.
+            if isinstance(optimizer, Optimizer) and 0 <= (norm := optimizer.norm.item()) < math.inf:
+                values[f"grad_norm/{name.removesuffix('_optimizer')}"] = norm
+        return values
 
     def tensors(self, arrays: Any) -> Any:
         return to_tensors(arrays, self.random.device)

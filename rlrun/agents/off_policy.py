@@ -1,23 +1,34 @@
 """Learning from a replay buffer."""
 
 import inspect
+import math
+import re
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from rlrun.agents.agent import Agent, Metrics, Workload
+from rlrun.agents.diagnostics import measures, spread_over
 from rlrun.agents.settings import Key, declared
 from rlrun.config.rules import BatchSize, Count, Flag, either, number, part, whole
-from rlrun.errors import ConfigError
+from rlrun.errors import ConfigError, suggest
+from rlrun.experience.prioritized import Prioritized
 from rlrun.experience.replay import Replay
-from rlrun.experience.timestep import Arrays, Timestep, Transitions
+from rlrun.experience.timestep import Arrays, Timestep, Transitions, Weighted
 from rlrun.nn.categorical import CategoricalQ
 from rlrun.nn.networks import MLP, QNetwork
 from rlrun.nn.step import step
-from rlrun.system.imports import make_part
+from rlrun.system.imports import make_part, split_part
 
+REPLAYS = {
+    "uniform": "rlrun.experience.replay.Replay",
+    "prioritized": "rlrun.experience.prioritized.Prioritized",
+    "her": "rlrun.experience.hindsight.Hindsight",
+}
+RECENT = 5000  # transitions that diagnostics look at
 NORMALIZER_BATCH = 100  # observations gathered per update of their statistics
 
 
@@ -53,10 +64,20 @@ class OffPolicy(Agent):
         finally:
             del vars(self)["actor_due"]
 
+    def mean_loss(self, losses: Tensor, batch: Transitions | Weighted, td_errors: Tensor) -> Tensor:
+        """The mean over rows. Prioritised replay weighs them, and learns of their errors."""
+        if not isinstance(batch, Weighted):
+            return losses.mean()
+        if (kept := self._buffers.get("td_errors")) is not None:
+            kept.copy_(td_errors.detach().abs())
+        return (batch.weight * losses).mean()
+
     def foresee(self) -> list[tuple[str, tuple[Any, ...]]]:
         if not len(self.replay) or type(self).learn is not OffPolicy.learn:
             return []
-        batch = Replay.rows(self.replay, np.arange(self.batch_size) % len(self.replay))
+        batch: Any = self.replay.rows(np.arange(self.batch_size) % len(self.replay))
+        if isinstance(self.replay, Prioritized):
+            batch = Weighted._make([*batch, np.ones(self.batch_size, np.float32)])
         return [(name, (batch,)) for name in ("update", "update_critic_only")[: self.policy_delay]]
 
     def new_mlp(self, role: str, inputs: int, hidden: list[int], outputs: int) -> MLP:
@@ -92,10 +113,15 @@ class OffPolicy(Agent):
             )
 
     def plan(self, steps: int) -> tuple[int, float]:
-        make = (
-            Replay if self.replay_class == "uniform" else partial(make_part, "algo.replay", self.replay_class, Replay)
-        )
-        self.replay: Replay = make(
+        name, arguments = split_part(self.replay_class)
+        if name not in REPLAYS and not re.search("[.:]", name):
+            raise ConfigError(
+                f"algo.replay={name} must be one of {', '.join(REPLAYS)}, or module.Name.{suggest(name, REPLAYS)}"
+            )
+        self.replay: Replay = make_part(
+            "algo.replay",
+            {"_target_": REPLAYS.get(name, name), **arguments},
+            Replay,
             self.obs,
             self.actions.size,
             size=self.buffer_size,
@@ -104,6 +130,8 @@ class OffPolicy(Agent):
             n_step=self.n_step,
             gamma=self.settings["gamma"],
         )
+        if isinstance(self.replay, Prioritized):
+            self.register_buffer("td_errors", -torch.ones(self.batch_size), persistent=False)
         self.unseen: list[np.ndarray] = []
         return self.replay.nbytes, max(0, steps - self.warmup_steps) * self.updates_per_step
 
@@ -123,7 +151,10 @@ class OffPolicy(Agent):
         generator = self.random.generator
         parts = [generator.uniform(-1, 1, (self.n_envs, self.actions.continuous))]
         parts += [generator.dirichlet(np.ones(n), self.n_envs) for n in self.actions.choices]
-        return np.concatenate(parts, 1, dtype=np.float32)
+        action = np.concatenate(parts, 1, dtype=np.float32)
+        if "mask" in obs:
+            action[:, self.actions.continuous :] *= obs["mask"]
+        return action
 
     def observe(self, timestep: Timestep) -> None:
         self.replay.add(timestep)
@@ -139,6 +170,17 @@ class OffPolicy(Agent):
         while self.updates < int((self.steps - self.warmup_steps) * self.updates_per_step):
             self.updates += 1
             self.metrics.update(self.learn(self.replay.sample(self.batch_size, self.random.generator)))
+            if isinstance(self.replay, Prioritized):
+                if (errors := self._buffers["td_errors"].cpu().numpy())[0] < 0:  # type: ignore[union-attr]
+                    raise ConfigError(
+                        f"algo.replay=prioritized needs {type(self).__name__}.update to call self.mean_loss."
+                    )
+                self.replay.reprioritize(np.nan_to_num(errors) if not math.isfinite(errors.sum()) else errors)
+
+    def diagnose(self) -> None:
+        if n := len(self.replay):
+            recent = self.replay.rows(spread_over(max(0, n - RECENT), n, bool(self.obs.image)))
+            self.diagnostics = measures(self, recent.obs)
 
     def abandon_episode(self, env: int) -> None:
         self.replay.end_episode(env)

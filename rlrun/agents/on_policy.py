@@ -1,18 +1,21 @@
 """Learning from what the current policy has just done."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from rlrun.agents.agent import Agent, Metrics
+from rlrun.agents.diagnostics import explained_variance, measures, spread_over
 from rlrun.agents.settings import Rate, Share
 from rlrun.config.rules import Count, either, number
 from rlrun.experience.returns import gae
 from rlrun.experience.rollout import Rollout
 from rlrun.experience.timestep import Timestep, Trajectories
 from rlrun.nn.encoder import Moments
+from rlrun.nn.modes import evaluating
 from rlrun.nn.networks import MLP
 from rlrun.nn.optim import Optimizer
 from rlrun.nn.policies import StochasticActor
@@ -58,6 +61,9 @@ class OnPolicy(Agent):
 
     log_std: Annotated[float, number(-20, 5)]
 
+    honours_masks = True
+    curious = False  # whether the next update is to renew the diagnostics
+
     def build(self) -> None:
         self.actor = StochasticActor(self.new_encoder(), self.actions, self.new_actor_net, self.log_std)
         self.rollout, self.is_ready = Rollout(), False
@@ -93,10 +99,27 @@ class OnPolicy(Agent):
         if self.is_ready:
             data, self.is_ready = self.rollout.take(), False
             self.updates += 1
-            self.metrics = self.learn(data)
+            with self._diagnosing(data) if self.curious else nullcontext():
+                self.metrics = self.learn(data)
             # Only now, so that `learn` saw the very policy that acted.
             if self.normalizer:
                 self.normalizer.update(self.tensors(data.obs["vector"]))
+
+    def diagnose(self) -> None:
+        self.curious = True
+
+    @contextmanager
+    def _diagnosing(self, data: Trajectories) -> Iterator[None]:
+        rows = spread_over(0, len(data.reward), bool(self.obs.image))
+        obs = {key: x[rows] for key, x in data.obs.items()}
+        self.diagnostics = measures(self, obs)
+        with torch.no_grad(), evaluating(self):
+            old = self.actor(self.tensors(obs)).detach() if isinstance(self.actor, StochasticActor) else None
+        yield
+        self.curious = False
+        if old and "train/kl" not in self.metrics:
+            with torch.no_grad(), evaluating(self):
+                self.diagnostics["train/kl"] = old.kl(self.actor(self.tensors(obs))).mean().item()
 
     def minibatches(self, data: Batch, size: int, keep_rest: bool = False) -> Iterator[Batch]:
         """One shuffled pass. Rows that do not fill a batch are left out unless asked for, so shapes stay fixed."""
@@ -158,11 +181,16 @@ class ActorCritic(OnPolicy):
         value, next_value, log_prob = self.assess(data.obs, data.action, data.next_obs).cpu().numpy()
         gamma, lam = float(self.gamma), float(self.gae_lambda)
         advantage = gae(data.reward, value, next_value, data.terminated, data.last, gamma, lam)
+        if self.curious:
+            self.diagnostics |= explained_variance(value, advantage + value)
         return self.improve(Samples(data.obs, data.action, log_prob, advantage, advantage + value))
 
     @inference_step
     def assess(self, obs: Obs, action: Tensor, next_obs: Obs) -> Tensor:
         return torch.stack([self.critic(obs), self.critic(next_obs), self.actor(obs).log_prob(action)])
+
+    def state_value(self, obs: Obs) -> Tensor:
+        return self.critic(obs)
 
     def fit_critic(self, batch: Samples) -> Tensor:
         loss = self.critic.loss(batch.target, batch.obs)

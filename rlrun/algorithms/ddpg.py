@@ -60,6 +60,9 @@ class DDPG(OffPolicy):
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(self.encoder(obs))
 
+    def action_value(self, obs: Obs, action: Tensor) -> Tensor:
+        return self.critic(self.encoder(obs), action)
+
     @inference_step
     def explore(self, obs: Obs) -> Tensor:
         noise = self.exploration(self.noise_sigma, self.noise_theta if self.noise == "ou" else 1, self.random)
@@ -76,7 +79,7 @@ class DDPG(OffPolicy):
             y = batch.reward + batch.discount * self.next_value(next_s)
 
         q, error = q_and_error(self.critic, s, batch, y)  # (y - Q(s, a))^2, or with `atoms` a cross-entropy
-        critic_loss = (leaning(y > q, self.expectile) * error).mean()
+        critic_loss = self.mean_loss(leaning(y > q, self.expectile) * error, batch, y - q)
         self.critic_optimizer.minimize(critic_loss)
         metrics = {"loss/critic": critic_loss, "train/q": q.mean()}
         if not self.actor_due:

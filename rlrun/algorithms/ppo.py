@@ -34,4 +34,6 @@ class PPO(ActorCritic):
         entropy = pi.entropy().mean()
         actor_loss = -surrogate.mean() - self.entropy_bonus * entropy
         self.actor_optimizer.minimize(actor_loss)
-        return {"loss/actor": actor_loss, "loss/critic": self.fit_critic(batch), "train/entropy": entropy}
+        clipped = ((ratio.detach() - 1).abs() > self.clip).float().mean()
+        losses = {"loss/actor": actor_loss, "loss/critic": self.fit_critic(batch)}
+        return losses | {"train/entropy": entropy, "train/clip_fraction": clipped}

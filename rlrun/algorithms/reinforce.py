@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rlrun.agents import Metrics, OnPolicy, evaluating, step
+from rlrun.agents.diagnostics import explained_variance
 from rlrun.agents.on_policy import Critic, standardized
 from rlrun.agents.settings import Rate
 from rlrun.config.rules import BatchSize, Count, Flag, one_of
@@ -53,6 +54,12 @@ class Reinforce(OnPolicy):
             idle["episodes"] = f"each of the {self.n_envs} environments plays one"
         return idle
 
+    def action_value(self, obs: Obs, action: Tensor) -> Tensor:
+        return self.critic(obs, action) if self.weight == "q" else super().action_value(obs, action)
+
+    def state_value(self, obs: Obs) -> Tensor:
+        return self.critic(obs) if self.weight == "advantage" else super().state_value(obs)
+
     def ready(self, timestep: Timestep) -> bool:
         """Play whole episodes, all with one policy: once enough have begun, a finished environment waits."""
         if True not in timestep.done:
@@ -68,6 +75,12 @@ class Reinforce(OnPolicy):
 
     def learn(self, data: Trajectories) -> Metrics:
         batch = data.obs, data.action, discounted_returns(data.reward, data.last, float(self.gamma))
+        if self.curious and self.weight != "return":
+            with torch.no_grad(), evaluating(self):
+                obs, action, returns = self.tensors(map_leaves(lambda x: x[:: len(x) // 256 + 1], batch))
+                self.diagnostics |= explained_variance(
+                    self.critic(obs, action if self.weight == "q" else None), returns
+                )
         if self.update == "online":
             for t in reversed(range(len(data.reward))):
                 metrics = self.ascend_one(*map_leaves(lambda x, t=t: x[t : t + 1], batch))  # type: ignore[misc]

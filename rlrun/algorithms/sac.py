@@ -41,6 +41,9 @@ class SAC(OffPolicy):
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(self.encoder(obs))
 
+    def action_value(self, obs: Obs, action: Tensor) -> Tensor:
+        return self.critic(self.encoder(obs), action).amin(0)
+
     @inference_step
     def explore(self, obs: Obs) -> Tensor:
         return self.actor.sample(self.encoder(obs), self.random)[0]
@@ -56,7 +59,7 @@ class SAC(OffPolicy):
 
         s = self.encoder(batch.obs)
         q = self.critic(s, batch.action)
-        critic_loss = 0.5 * (y - q).square().mean(1).sum()  # of both critics
+        critic_loss = self.mean_loss(0.5 * (y - q).square().sum(0), batch, (y - q).abs().mean(0))  # of both critics
         self.critic_optimizer.minimize(critic_loss)
         metrics = {"loss/critic": critic_loss, "train/q": q.mean()}
         if not self.actor_due:

@@ -40,6 +40,9 @@ class TD3(OffPolicy):
     def policy(self, obs: Obs) -> Tensor:
         return self.actor(self.encoder(obs))
 
+    def action_value(self, obs: Obs, action: Tensor) -> Tensor:
+        return self.critic(self.encoder(obs), action).amin(0)
+
     @inference_step
     def explore(self, obs: Obs) -> Tensor:
         noise = self.noise_sigma * self.random.normal(self.n_envs, self.actions.continuous)
@@ -60,7 +63,7 @@ class TD3(OffPolicy):
             y = batch.reward + batch.discount * self.critic_target(next_s, next_action).amin(0)
 
         q = self.critic(self.encoder(batch.obs), batch.action)
-        critic_loss = (y - q).square().mean(1).sum()  # of both critics
+        critic_loss = self.mean_loss((y - q).square().sum(0), batch, (y - q).abs().mean(0))  # of both critics
         self.critic_optimizer.minimize(critic_loss)
         return {"loss/critic": critic_loss, "train/q": q.mean()}
 

@@ -66,7 +66,8 @@ class TRPO(ActorCritic):
                 new_surrogate, kl = surrogate_and_kl()
                 if new_surrogate > surrogate and kl <= self.max_kl:
                     break
-        return {"loss/actor": -new_surrogate, "train/kl": kl, "train/entropy": old.entropy().mean()}
+        measures = {"train/kl": kl, "train/entropy": old.entropy().mean(), "grad_norm/actor": g.norm()}
+        return {"loss/actor": -new_surrogate} | measures
 
 
 def conjugate_gradient(times: Callable[[Tensor], Tensor], b: Tensor, steps: int) -> Tensor:

@@ -1,1 +1,1 @@
-"""The subcommands: resume, eval, export and report."""
+"""The commands, a file each."""

@@ -1,5 +1,6 @@
 """Dotted keys, such as algo.gamma, over plain nested dicts."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 
 PARTS = ("algo.actor_net", "algo.critic_net", "algo.encoder", "algo.replay")  # each a name, or a map with arguments
 OPEN = ("env.kwargs", "algo.schedule", *(f"{key}." for key in PARTS))  # sections that take new keys with no +
+LABELS = "name", "tags", "tracker"  # they say where to find a run, and no more
 # They say how a run is carried out, not what it is.
 BOOKKEEPING = (
     "device",
@@ -21,9 +23,14 @@ BOOKKEEPING = (
 )
 # Keys that format 1 lacks, with the values that leave such a config meaning what it did.
 ADDED: dict[str, Any] = {
+    "name": None,
+    "tags": [],
+    "tracker": None,
     "init_from": None,
     "callbacks": [],
     "env.independent": "auto",
+    "env.action_masks": False,
+    "env.preprocess": None,
     **dict.fromkeys(f"algo.{name}" for name in ("actor_hidden", "critic_hidden", "actor_net", "critic_net", "encoder")),
     "algo.activation": "relu",
     "algo.layer_norm": False,
@@ -70,7 +77,14 @@ def with_added_keys(config: dict[str, Any]) -> dict[str, Any]:
 
 def experiment_settings(config: dict[str, Any]) -> dict[str, Any]:
     """What HParams shows, and what reports tell runs apart by."""
-    return {key: value for key, value in flatten(config).items() if key.partition(".")[0] not in ("preset", "preset_cases")}
+    return {
+        key: value for key, value in flatten(config).items() if key.partition(".")[0] not in ("preset", "preset_cases")
+    }
+
+
+def family(env_id: str) -> str:
+    """Ant for Ant-v4 and for module:Ant-v5."""
+    return re.sub(r"-v\d+$", "", env_id.rpartition(":")[2], flags=re.IGNORECASE)
 
 
 def key_of(override: str) -> str:

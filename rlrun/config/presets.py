@@ -34,7 +34,9 @@ def fitted(config: Config, kinds: set[str], alone: bool) -> Config:
     for case, own in config.preset_cases.items():
         key, equals, value = case.partition("=")
         if not (key in config.algo.settings if equals else case in KINDS):
-            raise ConfigError(f"preset_cases.{case} must be one of {', '.join(KINDS)}, or a setting as in update=online.")
+            raise ConfigError(
+                f"preset_cases.{case} must be one of {', '.join(KINDS)}, or a setting as in update=online."
+            )
         if str(config.algo[key]).lower() == value.lower() if equals else case in kinds:
             values |= flatten(own or {})
     if alone and "algo.n_envs" in set_by_preset(config) | values:

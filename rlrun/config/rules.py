@@ -101,6 +101,19 @@ def text(value: Any) -> str:
 
 
 @Rule
+def word(value: Any) -> str:
+    if isinstance(value, dict | list | None) or not (0 < len(str(value)) <= 64 and str(value).isprintable()):
+        raise ValueError("text of up to 64 printable characters")
+    return str(value)
+
+
+@Rule
+def words(value: Any) -> list[str]:
+    listed = list_of(word, "a list such as [paper,ablation], each of up to 64 printable characters")
+    return list(dict.fromkeys(listed(value if isinstance(value, list | None) else [value])))
+
+
+@Rule
 def device(value: Any) -> str:
     if re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", word := str(value).lower()):
         return word

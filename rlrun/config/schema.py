@@ -70,6 +70,8 @@ class EnvConfig(Section):
     wrappers: Annotated[list[Any], rules.parts]
     max_episode_steps: Annotated[int | None, either(None, whole(1))]
     independent: Annotated[bool | Auto, either("auto", flag)]
+    action_masks: Flag
+    preprocess: Annotated[str | None, either(None, one_of("atari", "minigrid"))]
     pixels: Flag
     image_size: Annotated[int, whole(8, 1024)]
     frame_stack: Annotated[int, whole(1, 64)]
@@ -87,6 +89,9 @@ class CheckpointConfig(Section):
 
 
 class Config(Section):
+    name: Annotated[str | None, either(None, rules.word)]
+    tags: Annotated[list[str], rules.words]
+    tracker: Annotated[str | None, either(None, one_of("wandb", "mlflow"))]
     seed: Annotated[int, whole(0, 2**53 - 1)]
     steps: Count
     stop_at_return: Annotated[float | None, either(None, number())]
@@ -118,7 +123,8 @@ def check(plain: dict[str, Any]) -> Config:
     apply_rule("algo._target_", text, plain["algo"].get("_target_"))
     # Leaving out a key that may be null, as with ~time_limit, makes it null.
     config = Config(
-        with_added_keys(plain) | {key: plain.get(key) for key in ("stop_at_return", "time_limit", "preset", "preset_cases")}
+        with_added_keys(plain)
+        | {key: plain.get(key) for key in ("stop_at_return", "time_limit", "preset", "preset_cases")}
     )
     _refuse_typos(config)
     autos = {
@@ -137,5 +143,5 @@ def _refuse_typos(config: Config) -> None:
     for key in config.extra:
         if key in config.algo.settings:
             raise ConfigError(f"{key} is not a key of the config. Did you mean algo.{key}?")
-        if nearest(key, known, cutoff=0.75):
+        if nearest(key, [name for name in known if name != "name"], cutoff=0.75):  # `game` is no typo
             raise ConfigError(f"{key} is not a key of the config.{suggest(key, known)}")

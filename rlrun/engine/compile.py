@@ -75,7 +75,11 @@ def _trial(inputs: list[Tensor], agrees: Check) -> tuple[Any, ...]:
 
 @contextmanager
 def _library(
-    library: Path, graph: GraphModule, stacked: bool, trial: tuple[Any, ...], announce: Callable[[], None] = lambda: None
+    library: Path,
+    graph: GraphModule,
+    stacked: bool,
+    trial: tuple[Any, ...],
+    announce: Callable[[], None] = lambda: None,
 ) -> Iterator[Path]:
     with ExitStack() as held:
         if not _works(library, trial):

@@ -24,6 +24,7 @@ COMPOSITE: Any = [
     *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
     *(aten.native_layer_norm, aten.native_layer_norm_backward, aten.softplus, aten.softplus_backward),
     *(aten.native_batch_norm_backward, aten.native_group_norm, aten.native_group_norm_backward),
+    aten.linalg_vector_norm,
     *(aten.huber_loss, aten.huber_loss_backward, aten.mse_loss, aten.mse_loss_backward),
 ]
 

@@ -91,7 +91,12 @@ def _batch_norm(
     return output, saved_mean, saved_scale
 
 
-_BY_HAND: Any = {aten.native_batch_norm.default: _batch_norm}
+def _norms(tensors: list[Tensor], ord: Any = 2, dtype: Any = None) -> Any:
+    """One call for a list is quick in eager mode, but can be neither stacked nor fused."""
+    return [x.square().sum().sqrt() for x in tensors] if (ord, dtype) == (2, None) else NotImplemented
+
+
+_BY_HAND: Any = {aten.native_batch_norm.default: _batch_norm, aten._foreach_norm.Scalar: _norms}
 
 
 def _lift_draws(graph: GraphModule) -> list[Callable[[], Tensor]]:

@@ -15,7 +15,7 @@ from rlrun.envs.memory import Changes
 from rlrun.envs.simulator import Simulator, new_rows
 from rlrun.envs.trial import Findings
 from rlrun.envs.workers import IDLE, Board, Calls, Worker, context_for
-from rlrun.errors import NotFinite, first_line
+from rlrun.errors import Error, NotFinite, first_line
 from rlrun.experience.timestep import Arrays, Timestep
 
 
@@ -87,6 +87,8 @@ class Envs:
         """Sets the workers going."""
         if not _finite(action):
             raise NotFinite("the policy's action is not finite")
+        if "mask" in self.obs:
+            self._require_legal(action, active)
         if self.workers:
             self.board.action[:], self.board.active[:] = action, active
             for worker in self.workers:
@@ -208,6 +210,14 @@ class Envs:
             if change:
                 self.episodes[i].changes.append((self.episodes[i].length if self.begun else -1, change))
         return tuple(result for result, _ in results.values())
+
+    def _require_legal(self, action: np.ndarray, active: list[bool]) -> None:
+        scores, start = action[:, self.actions.shape.continuous :], 0
+        for n in self.actions.shape.choices:
+            legal, picks = self.obs["mask"][:, start : start + n], scores[:, start : start + n].argmax(1)
+            if (legal.any(1) & ~legal[np.arange(len(picks)), picks] & active).any():
+                raise Error("The algorithm chose an action that the mask forbids. Its scores must go through `masked`.")
+            start += n
 
     def _next_seed(self, i: int) -> int:
         return int(self.generators[i].integers(2**31))

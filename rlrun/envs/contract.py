@@ -56,7 +56,7 @@ def step_result(result: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
             "Write: return observation, reward, terminated, truncated, info"
         ) from None
     if type(reward) is not float:
-        reward = float(reward if isinstance(reward, _NUMBER) else _single("reward", "float(reward)", reward))
+        reward = float(reward if isinstance(reward, NUMBER) else _single("reward", "float(reward)", reward))
     if type(terminated) is not bool:
         terminated = bool(_single("terminated", "bool(terminated)", terminated))
     if type(truncated) is not bool:
@@ -65,7 +65,7 @@ def step_result(result: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
 
 
 def _single(field: str, line: str, value: Any) -> Any:
-    if isinstance(value, _NUMBER):
+    if isinstance(value, NUMBER):
         return value
     array = _as_array(value)
     if array is None or array.size != 1:
@@ -119,7 +119,7 @@ def _as_array(value: Any) -> np.ndarray | None:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
     except (ValueError, TypeError):
         return None
-    if array.dtype == object and all(isinstance(x, _NUMBER) for x in array.flat):
+    if array.dtype == object and all(isinstance(x, NUMBER) for x in array.flat):
         return array.astype(float)  # as a row of a table of mixed types is
     return array if array.dtype.kind in "biuf" else None
 
@@ -130,4 +130,4 @@ def _brief(value: Any) -> str:
     )
 
 
-_NUMBER = (float, int, np.floating, np.integer, np.bool_)
+NUMBER = (float, int, np.floating, np.integer, np.bool_)

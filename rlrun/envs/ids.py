@@ -1,19 +1,17 @@
 """From what the user typed after env= to the full id of an environment."""
 
-from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
 from rlrun.envs.quiet import quiet_pybullet
-from rlrun.envs.rendering import choose_backend
+from rlrun.envs.suites import load_suite
 from rlrun.errors import ConfigError, describe, missing_extra, nearest, suggest
 from rlrun.system.imports import import_module, old_gym
 
 FROM_FUNCTION = "function:"  # starts the id of an environment that was given as a Python function
 EXTRAS = {"pybullet": "pybullet", "box2d": "box2d", "pygame": "pixels"}
-SUITES = {"ALE/": ("ale-py", "ale_py"), "dm_control/": ("shimmy[dm-control]", "shimmy"), "MiniGrid": ("minigrid",) * 2}
 
 
 def resolve_id(typed: str) -> str:
@@ -21,9 +19,7 @@ def resolve_id(typed: str) -> str:
     if typed.startswith(FROM_FUNCTION):
         return typed
     module, _, name = typed.rpartition(":")
-    if name.startswith("dm_control/"):
-        with suppress(ConfigError):  # it may never draw
-            choose_backend()
+    load_suite(typed)
     try:
         with quiet_pybullet(typed):
             found = getattr(import_module(module), name, None) if module else None
@@ -37,7 +33,7 @@ def resolve_id(typed: str) -> str:
         return typed
     spec = families.get(wanted) or {key.lower(): value for key, value in families.items()}.get(wanted.lower())
     if spec is None:
-        raise ConfigError(f"env={typed}: there is no such environment.{_hint(name, wanted, families)}")
+        raise ConfigError(f"env={typed}: there is no such environment.{_hint(wanted, families)}")
     newest = get_env_id(spec.namespace, spec.name, find_highest_version(spec.namespace, spec.name))
     full = newest if version is None else get_env_id(spec.namespace, spec.name, version)
     entry = gym.registry[full].entry_point if full in gym.registry else None
@@ -73,9 +69,6 @@ def _refuse_other_kinds(typed: str, found: Any) -> None:
         raise old_gym(typed)
 
 
-def _hint(name: str, family: str, known: dict[str, Any]) -> str:
-    for prefix, (package, module) in SUITES.items():
-        if name.startswith(prefix) and not any(key.startswith(prefix) for key in known):
-            return f' Run: pip install "{package}", and write env={module}:{name}'
+def _hint(family: str, known: dict[str, Any]) -> str:
     close = nearest(family, known, 0.6) or next((key for key in known if family.lower() in key.lower()), None)
     return f"{suggest(close or '', [close] if close else [])} For one of your own, write env=module:Name."

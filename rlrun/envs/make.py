@@ -17,7 +17,8 @@ from rlrun.config.schema import EnvConfig
 from rlrun.envs.contract import Conform
 from rlrun.envs.ids import FROM_FUNCTION, explain, vector_refusal
 from rlrun.envs.quiet import is_pybullet, quiet_mujoco, quiet_pybullet
-from rlrun.envs.rendering import Pixels, prepare_rendering
+from rlrun.envs.rendering import Pixels, Window, prepare_rendering
+from rlrun.envs.suites import load_suite, preprocessed
 from rlrun.envs.wrappers import CAP, LONG_CAP, ActionRepeat, Cap, RawReward
 from rlrun.errors import ConfigError, Error
 from rlrun.system.imports import Part, import_class, import_module, make_part, old_gym, split_part
@@ -36,6 +37,7 @@ class Recipe:
 
     config: EnvConfig
     function: EnvFunction | None = None
+    window: bool = False  # whether each instance shows itself
     # What envs/trial.py has found out.
     independent: bool = True
     copied: set[str] | None = None  # for OwnGlobals; None if it draws from no global generator
@@ -43,20 +45,25 @@ class Recipe:
     def __call__(self, render: bool = False) -> Env:
         config = self.config
         try:
+            render = render or self.window
             with warnings.catch_warnings(), quiet_pybullet(config.id):
                 warnings.filterwarnings("ignore", ".*is out of date")
                 env = self._limited(self._base(render or config.pixels))
                 if render or config.pixels:
                     prepare_rendering(env)
+                if self.window:
+                    env = Window(env)
                 if is_pybullet(config.id):
                     env.reset()
+                if config.preprocess:
+                    env = preprocessed(env, config.preprocess)
         except Error:
             raise
         except Exception as error:
             raise explain(config.id, error) from error
         if config.pixels:
             env = Pixels(env, config.image_size)
-        if config.wrappers:
+        if config.wrappers and not any(isinstance(layer, RawReward) for layer in layers(env)):
             env = RawReward(env)
         for item in config.wrappers:
             env = _wrap(env, item)
@@ -66,6 +73,7 @@ class Recipe:
     def spec(self) -> EnvSpec:
         """Kept, so that it reaches a process in which nobody registered it."""
         module, _, name = self.config.id.rpartition(":")
+        load_suite(self.config.id)
         if module:
             import_module(module)
         return gym.registry.get(name) or EnvSpec(name, import_class(self.config.id, gym.Env))
@@ -95,6 +103,7 @@ class Recipe:
                 "Pass it again, as in rlrun.resume(folder, env=function), or evaluate on another with env=ID."
             )
         else:
+            load_suite(config.id)  # this may be another process
             if isinstance(self.spec.entry_point, str):
                 load_env_creator(self.spec.entry_point)
             quiet_mujoco()

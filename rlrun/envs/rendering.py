@@ -1,8 +1,9 @@
-"""Rendering with no display, and pictures as observations."""
+"""Rendering with no display or in a window, and pictures as observations."""
 
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -60,6 +61,40 @@ def render(env: gym.Env[Any, Any]) -> np.ndarray:
         if type(error).__module__.startswith(("mujoco", "glfw")):
             raise ConfigError(f"MuJoCo cannot render here, as OpenGL failed: {error}") from None
         raise
+
+
+def require_display() -> None:
+    if not find_spec("pygame"):
+        raise missing_extra("--watch", "pixels")
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))):
+        raise ConfigError("--watch needs a display, and there is none. Use --video walk.mp4.")
+
+
+class Window(gym.Wrapper[Any, Any, Any, Any]):
+    """Shows each step, at the environment's pace. Closing it is like Ctrl-C."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        import pygame
+
+        super().__init__(env)
+        self._clock = pygame.time.Clock()
+
+    def step(self, action: Any) -> Any:
+        import pygame
+
+        result = self.env.step(action)
+        frame = pygame.surfarray.make_surface(render(self.env).swapaxes(0, 1))
+        pygame.display.init()
+        if not (screen := pygame.display.get_surface()):
+            scale = max(1, 480 // max(frame.get_size()))
+            screen = pygame.display.set_mode([scale * side for side in frame.get_size()])
+            pygame.display.set_caption("rlrun")
+        screen.blit(pygame.transform.scale(frame, screen.get_size()), (0, 0))
+        pygame.display.flip()
+        if any(event.type == pygame.QUIT for event in pygame.event.get()):
+            raise KeyboardInterrupt
+        self._clock.tick(self.metadata.get("render_fps") or 30)
+        return result
 
 
 class Pixels(gym.ObservationWrapper[Any, Any, Any]):

@@ -1,5 +1,6 @@
 """One instance of an environment: checked, given its own global generators, and able to play its episodes again."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -7,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.envs.contract import observation_part, reset_result, step_result
+from rlrun.envs.contract import NUMBER, observation_part, reset_result, step_result
 from rlrun.envs.make import Env, Recipe, layers
+from rlrun.envs.masks import read_mask
 from rlrun.envs.memory import Changes, Memory
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.wrappers import RawReward
@@ -28,7 +30,7 @@ class Ending:
 
 def new_rows(spaces: Spaces, n: int) -> list[np.ndarray]:
     """Room for the observations of n environments, an array per leaf."""
-    return [np.zeros((n, *leaf["shape"]), leaf["dtype"]) for _, leaf in spaces.observations.leaves]
+    return [np.zeros((n, *leaf["shape"]), leaf["dtype"]) for _, leaf in spaces.observations.inputs]
 
 
 class Simulator:
@@ -44,7 +46,9 @@ class Simulator:
         # An array of these types needs no closer look.
         kinds = [np.float32, np.float64] if self.slot.dtype.kind == "f" else [self.slot.dtype]
         self.sound = [] if path or "n" in leaf else [np.dtype(kind) for kind in kinds]
-        self.shape = self.slot.shape
+        self.shape, self.mask = self.slot.shape, spaces.observations.mask
+        self.tape: list[list[Any]] | None = None  # if given a list, it adds each step, with the next observation last
+        self.info: dict[str, Any] = {}  # the latest
         self._adopt(env)
 
     def _adopt(self, env: Env | None) -> None:
@@ -58,11 +62,14 @@ class Simulator:
         summary = {}
         for key, numbers in _numbers(self.infos).items():
             summary[f"info/{key}"], summary[f"info_last/{key}"] = sum(numbers) / len(numbers), numbers[-1]
+        if "info_last/is_success" in summary:
+            summary["train/success"] = float(bool(self.info.get("is_success")))
         ending = Ending(summary, self.raw.raw_return if self.raw else None, self.memory.changes(at_leisure=True))
         with self.isolated:
             self._seed_globals(seed)
             observation, self.info = reset_result(self.env.reset(seed=seed))
         self._store(observation)
+        self._store_mask(False)
         self.infos = []
         self.memory.mark_start()
         return ending
@@ -73,13 +80,21 @@ class Simulator:
                 result = self.env.step(action)
         else:
             result = self.env.step(action)
-        observation, reward, terminated, truncated, info = step_result(result)
+        observation, reward, terminated, truncated, self.info = step_result(result)
+        if self.tape is not None:
+            self.tape.append(
+                [[slot.copy() for slot in self.slots], copy.deepcopy(action), reward, terminated, truncated]
+            )
         if type(observation) is np.ndarray and observation.shape == self.shape and observation.dtype in self.sound:
             self.slot[...] = observation
         else:
             self._store(observation)
-        if info:
-            self.infos.append(info.copy())
+        if self.mask:
+            self._store_mask(terminated or truncated)
+        if self.tape is not None:
+            self.tape[-1].append([slot.copy() for slot in self.slots])
+        if self.info:
+            self.infos.append(self.info.copy())
         return reward, terminated, terminated or truncated
 
     def replay(self, first_seed: int, memory: Changes | None, episodes: list[Any]) -> float | None:
@@ -132,8 +147,13 @@ class Simulator:
             seed_globals(seed, with_torch=bool(self.own_globals.generator))
 
     def _store(self, observation: Any) -> None:
-        for slot, (path, leaf) in zip(self.slots, self.leaves, strict=True):
+        for slot, (path, leaf) in zip(self.slots, self.leaves, strict=False):
             slot[...] = observation_part(observation, path, leaf)
+
+    def _store_mask(self, ended: bool) -> None:
+        if self.mask in ("method", "info"):
+            with self.isolated:
+                self.slots[-1][...] = read_mask(self.env, self.info, self.mask, len(self.slots[-1]), ended)
 
 
 def _numbers(infos: list[dict[str, Any]]) -> dict[str, list[float]]:
@@ -144,9 +164,6 @@ def _numbers(infos: list[dict[str, Any]]) -> dict[str, list[float]]:
         if isinstance(values[-1], dict):
             inner = _numbers([value for value in values if isinstance(value, dict)])
             found |= {f"{key}/{name}": numbers for name, numbers in inner.items()}
-        elif numbers := [float(value) for value in values if isinstance(value, _NUMBER)]:
+        elif numbers := [float(value) for value in values if isinstance(value, NUMBER)]:
             found[str(key)] = numbers
     return found
-
-
-_NUMBER = (float, int, np.floating, np.integer, np.bool_)

@@ -6,6 +6,8 @@ Spaces are first described as plain data, so a saved policy converts observation
 
 import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +20,7 @@ from rlrun.nn.shapes import ActionShape, ObsShape, Piece
 
 Spec = dict[str, Any]
 Path = tuple[str | int, ...]
+MASK = "action_mask"
 UNBOUNDED = 1e30  # some environments write float32's maximum for infinity
 
 
@@ -49,6 +52,10 @@ def _leaves(spec: Spec, path: Path = ()) -> Iterator[tuple[Path, Spec]]:
             yield from _leaves(item, (*path, key))
 
 
+def parts_of(value: Any, leaves: list[tuple[Path, Spec]]) -> list[Any]:
+    return [reduce(getitem, path, value) for path, _ in leaves]
+
+
 def _image_shape(leaf: Spec) -> tuple[int, int, int] | None:
     """(channels, height, width) if the leaf is a picture: bytes, at least 8 by 8, channels first, last or absent."""
     shape = leaf["shape"]
@@ -59,8 +66,11 @@ def _image_shape(leaf: Spec) -> tuple[int, int, int] | None:
 
 
 class Observations:
-    def __init__(self, spec: Spec, frames: int) -> None:
-        self.leaves = list(_leaves(spec))
+    def __init__(self, spec: Spec, frames: int, mask: str | None = None, choices: int = 0) -> None:
+        """`mask` says where the environment tells which of its `choices` are legal."""
+        self.leaves, self.mask = list(_leaves(spec)), mask
+        apart: list[Any] = [((MASK,), {"shape": [choices], "dtype": "bool"})] * (mask in ("method", "info"))
+        self.inputs: list[tuple[Path, Spec]] = self.leaves + apart  # all that a policy is given
         self.images = [_image_shape(leaf) for _, leaf in self.leaves]
         pictures = [image for image in self.images if image]
         if len({image[1:] for image in pictures}) > 1:
@@ -71,7 +81,9 @@ class Observations:
             pieces.append(Piece("image", channels, shape) if image else Piece("vector", features, shape))
             features, channels = (features, channels + shape[0]) if image else (features + math.prod(shape), channels)
         image = (channels, *pictures[0][1:]) if pictures else None
-        self.shape = ObsShape(features, image, frames if image else 1, _assemble(spec, iter(pieces)))
+        self.shape = ObsShape(
+            features, image, frames if image else 1, _assemble(spec, iter(pieces)), choices * bool(mask)
+        )
 
     def flattened_pictures(self) -> list[str]:
         """A line for each leaf that has the shape of an image, but not its type."""
@@ -82,19 +94,10 @@ class Observations:
             if not image and (shape := _image_shape(leaf | {"dtype": "uint8"})) and min(shape[1:]) >= 16
         ]
 
-    def split(self, observation: Any) -> list[Any]:
-        parts = []
-        for path, _ in self.leaves:
-            part = observation
-            for key in path:
-                part = part[key]
-            parts.append(part)
-        return parts
-
     def encode(self, parts: list[Any], xp: ModuleType = np) -> Arrays:
-        """From a batch per leaf. The result shares no memory with `parts`."""
+        """From a batch for each of `inputs`. The result shares no memory with `parts`."""
         vectors, images = [], []
-        for part, (_, leaf), image in zip(parts, self.leaves, self.images, strict=True):
+        for part, (_, leaf), image in zip(parts, self.leaves, self.images, strict=False):
             if image:
                 channels_last = len(leaf["shape"]) == 3 and tuple(leaf["shape"]) != image
                 rows = part.reshape(-1, *leaf["shape"])  # for export, the frames of a stack count as rows
@@ -111,6 +114,9 @@ class Observations:
             obs["vector"] = _join([_cast(vector, "float32", xp) for vector in vectors], xp)
         if images:
             obs["image"] = xp.concatenate(images, 1)
+        if self.mask:
+            place = [path for path, _ in self.inputs].index((MASK,)) if self.mask == "observation" else -1
+            obs["mask"] = parts[place].reshape(-1, self.shape.choices) != 0
         return obs
 
     def stack(self, before: Arrays | None, obs: Arrays, first: Any) -> Arrays:
@@ -160,6 +166,20 @@ class Actions:
             parts.append(_cast(part, leaf["dtype"], xp).reshape(-1, *leaf["shape"]))
         return parts
 
+    def encode(self, parts: list[np.ndarray]) -> np.ndarray:
+        """The inverse of `decode`."""
+        flat = [(part.reshape(len(part), -1), leaf) for part, (_, leaf) in zip(parts, self.leaves, strict=True)]
+        columns = []
+        if self.shape.continuous:
+            values = np.concatenate([part for part, leaf in flat if "n" not in leaf], 1)
+            columns.append((values - self.centre) / np.where(self.radius > 0, self.radius, 1))
+        for part, leaf in flat:
+            for i, (n, start) in enumerate(zip(leaf.get("n", ()), leaf.get("start", ()), strict=True)):
+                columns.append(part[:, i : i + 1] == np.arange(start, start + n))
+                if not columns[-1].any(1).all():
+                    raise ValueError(f"An action must be from {start} to {start + n - 1}.")
+        return np.concatenate(columns, 1, dtype=np.float32)
+
     def for_envs(self, action: np.ndarray) -> Any:
         """Indexed by row, it gives what `env.step` takes."""
         if self.spec.get("shape") == [] and "n" in self.spec:  # one Discrete, whose steps are often quickest
@@ -190,8 +210,9 @@ def _cast(x: Any, dtype: str, xp: ModuleType) -> Any:
 class Spaces:
     def __init__(self, description: dict[str, Any]) -> None:
         self.description = description
-        self.observations = Observations(description["observation"], description["frames"])
         self.actions = Actions(description["action"], description["anchored"])
+        masks = description.get("mask"), sum(self.actions.shape.choices)
+        self.observations = Observations(description["observation"], description["frames"], *masks)
 
     @classmethod
     def of(cls, env: Any, frames: int) -> "Spaces":

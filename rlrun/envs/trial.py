@@ -15,7 +15,9 @@ from typing import Any
 
 import cloudpickle
 
+from rlrun.envs.goals import has_goals, try_judging
 from rlrun.envs.make import Env, Recipe, episode_limit, is_gymnasiums, layers
+from rlrun.envs.masks import find_mask, legal_sample
 from rlrun.envs.memory import LIMIT, Memory
 from rlrun.envs.rendering import render
 from rlrun.envs.simulator import Simulator, new_rows
@@ -43,12 +45,14 @@ class Findings:
     why_alone: str = ""  # why only one instance can be used
     only_instance: Env | None = None  # it is left open, for training
     fresh: Any = None  # its attributes as they were at first
+    why_no_hindsight: str = "it has no goals"
+    judges_batches: bool = False
     notes: list[str] = field(default_factory=list)
 
     def kinds(self) -> set[str]:
         """Which of a preset's cases apply."""
         facts = {"discrete": not self.spaces.actions.shape.continuous, "images": self.spaces.observations.shape.image}
-        return {kind for kind, holds in facts.items() if holds}
+        return {kind for kind, holds in (facts | {"goal": not self.why_no_hindsight}).items() if holds}
 
     def rewound_instance(self) -> Env | None:
         """The only instance, if there is only one, as nearly new as it can be made."""
@@ -74,19 +78,25 @@ def examine(recipe: Recipe, seed: int, play: bool = True, video: bool = False) -
         found = Findings(
             Spaces.of(env, recipe.config.frame_stack), episode_limit(env), classes, known, movable, making, seed=seed
         )
-        if not (play or known):
+        if not (play or known or has_goals(found.spaces)):
             return found
         recipe.copied = None if known else set()
         first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
         first.reset(seed)
+        if recipe.config.action_masks and (mask := find_mask(env, found.spaces, first.info)):
+            found.spaces = Spaces(found.spaces.description | {"mask": mask})
+            first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
+            first.reset(seed)
         if video:
             render(env)
         fresh = first.memory.look(first.memory.covered)
+        first.tape = []
         found.trace, seconds = trace(first, seed, STEPS, SECONDS)
+        found.why_no_hindsight, found.judges_batches = try_judging(env, found.spaces, [x for x in first.tape if x[5:]])
         found.step_seconds = statistics.quantiles(seconds * 2 or [0, 0])[0]  # the first steps are slow
         if not known:
             recipe.copied = _isolation(first, classes, before)
-            found.notes += _notes(first, found.spaces)
+            found.notes += _notes(first)
             first = Simulator(recipe, found.spaces, new_rows(found.spaces, 1), 0, seed, env)
         if recipe.config.independent is False:
             found.why_alone = "env.independent is false"
@@ -137,6 +147,9 @@ def fresh_trace(recipe: Recipe, spaces: Spaces, seed: int, steps: int) -> list[A
 def _actions(simulator: Simulator, seed: int) -> Iterator[Any]:
     space = copy.deepcopy(simulator.env.action_space)
     space.seed(seed)
+    while simulator.mask:
+        mask = simulator.spaces.observations.encode([slot[None] for slot in simulator.slots])["mask"]
+        yield legal_sample(simulator.spaces, mask, space.np_random)
     while True:
         action = space.sample()
         yield action.item() if hasattr(space, "n") and not space.shape else action
@@ -217,14 +230,9 @@ def _modules(classes: list[Any]) -> list[Any]:
     return [*users_modules(classes), *{sys.modules["__main__"] for cls in classes if cls.__module__ == "__main__"}]
 
 
-def _notes(simulator: Simulator, spaces: Spaces) -> list[str]:
-    notes = []
-    keys = [key for path, _ in spaces.observations.leaves for key in path]
-    if simulator.env.has_wrapper_attr("action_masks") or "action_mask" in (*simulator.info, *keys):
-        notes.append("Action masks are not used: the agent may play any action in action_space")
-    if unsaved := simulator.memory.unsaved():
-        notes.append(f"Not saved with the run, but built again on resuming: {', '.join(unsaved)}")
-    return notes
+def _notes(simulator: Simulator) -> list[str]:
+    unsaved = simulator.memory.unsaved()
+    return [f"Not saved with the run, but built again on resuming: {', '.join(unsaved)}"] * bool(unsaved)
 
 
 def _pickled(function: Any) -> bytes | None:

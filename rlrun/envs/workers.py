@@ -36,7 +36,7 @@ class Board:
     def __init__(self, spaces: Spaces, n: int, memory: Any) -> None:
         """`memory` is a buffer, or a function that makes one of a given size."""
         layout = [((n, spaces.actions.shape.size), "float32"), ((n,), "bool"), ((n, 3), "float64"), ((n,), "bool")]
-        layout += [((n, *leaf["shape"]), leaf["dtype"]) for _, leaf in spaces.observations.leaves]
+        layout += [((n, *leaf["shape"]), leaf["dtype"]) for _, leaf in spaces.observations.inputs]
         sizes = [-(-math.prod(shape) * np.dtype(dtype).itemsize // 64) * 64 for shape, dtype in layout]
         self.memory = memory(sum(sizes)) if callable(memory) else memory
         self.action, self.active, self.outcomes, self.mail, *self.rows = (

@@ -35,6 +35,8 @@ class Replay:
         if obs.image:
             self.columns["image"] = (obs.image, np.uint8)
             self.columns["previous"] = ((), np.int64)  # the frame before; itself at an episode's start
+        if obs.choices:
+            self.columns["mask"] = ((obs.choices,), np.bool_)
         row_bytes = sum(int(np.prod(shape)) * np.dtype(dtype).itemsize for shape, dtype in self.columns.values())
         self.nbytes = min(size, steps) * row_bytes
         self.tables: Arrays = {}
@@ -85,8 +87,9 @@ class Replay:
         ends = self.tables["ends"].take(rows, 0).T % self.capacity
         obs: Arrays = {}
         next_obs: Arrays = {}
-        if "vector" in self.tables:
-            obs["vector"], next_obs["vector"] = self.tables["vector"].take(ends, 0)
+        for key in "vector", "mask":
+            if key in self.tables:
+                obs[key], next_obs[key] = self.tables[key].take(ends, 0)
         if "image" in self.tables:
             frames = [ends]
             for _ in range(self.frames - 1):
@@ -95,10 +98,16 @@ class Replay:
             obs["image"], next_obs["image"] = images.reshape(2, len(rows), -1, *images.shape[-2:])
         return Transitions(obs, outcome[:, :-2], outcome[:, -2], outcome[:, -1], next_obs)
 
+    def rewards(self) -> np.ndarray:
+        """Of all transitions, in no order."""
+        return self.tables["outcome"][: self.newest, -2]
+
     def _add_observation(self, obs: Arrays, env: int, previous: int) -> int:
         row = self.observations % self.capacity
         if "vector" in obs:
             self.tables["vector"][row] = obs["vector"][env]
+        if "mask" in obs:
+            self.tables["mask"][row] = obs["mask"][env]
         if "image" in obs:
             self.tables["image"][row] = obs["image"][env, -self.tables["image"].shape[1] :]
             self.tables["previous"][row] = previous

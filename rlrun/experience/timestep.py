@@ -29,6 +29,17 @@ class Transitions(NamedTuple):
     next_obs: Any  # n steps later
 
 
+class Weighted(NamedTuple):
+    """Transitions that were not drawn uniformly."""
+
+    obs: Any
+    action: Any
+    reward: Any
+    discount: Any
+    next_obs: Any
+    weight: Any  # of each row's loss
+
+
 class Trajectories(NamedTuple):
     """On-policy experience, in order of time within each environment."""
 

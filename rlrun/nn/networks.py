@@ -1,5 +1,6 @@
 """The multilayer perceptron, and critics made of it or of any other network."""
 
+import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -70,6 +71,18 @@ def init_last_within(network: nn.Module, bound: float) -> None:
     for last in [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]:
         for parameter in last.parameters():
             nn.init.uniform_(parameter, -bound, bound)
+
+
+def reinitialize(network: nn.Module, seed: int) -> None:
+    """In place, and but for frozen weights. They are drawn on the CPU, so that any device gets the same."""
+    fresh = copy.deepcopy(network).cpu()
+    with torch.random.fork_rng([]), torch.no_grad():
+        torch.default_generator.manual_seed(seed)
+        for layer in fresh.modules():
+            getattr(layer, "reset_parameters", lambda: None)()
+        for weight, new in zip(network.parameters(), fresh.parameters(), strict=True):
+            if weight.requires_grad:
+                weight.copy_(new)
 
 
 def new_network(network: Network, inputs: int, outputs: int, layer_norm: bool = False) -> nn.Module:

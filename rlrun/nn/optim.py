@@ -14,8 +14,13 @@ from rlrun.nn.modes import evaluating
 BETA1, BETA2 = 0.9, 0.999
 
 
+def total_norm(tensors: list[Tensor]) -> Tensor:
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))
+
+
 class Optimizer(nn.Module):
     slots: tuple[str, ...] = ()  # the tensors that it keeps for each weight
+    norm: Tensor  # of the latest gradient, before clipping; negative until there has been one
 
     def __init__(
         self,
@@ -29,6 +34,7 @@ class Optimizer(nn.Module):
         super().__init__()
         self.weights = list(dict.fromkeys(p for network in networks for p in network.parameters()))
         self.lr, self.l2, self.weight_decay, self.max_grad_norm, self.eps = lr, l2, weight_decay, max_grad_norm, eps
+        self.register_buffer("norm", -torch.ones(()), persistent=False)
         self.prepare()
         for i, weight in enumerate(self.weights):
             for slot in self.slots:
@@ -40,9 +46,10 @@ class Optimizer(nn.Module):
         found = torch.autograd.grad(loss, list(free.values()), allow_unused=True) if free else ()
         grads = {i: grad for i, grad in zip(free, found, strict=True) if grad is not None}
         with torch.no_grad():
-            if self.max_grad_norm is not None and grads:
-                norm = torch.stack([grad.square().sum() for grad in grads.values()]).sum().sqrt()
-                scale = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
+            if grads:
+                self.norm.copy_(total_norm(list(grads.values())))
+            if self.max_grad_norm is not None:
+                scale = (self.max_grad_norm / (self.norm + 1e-6)).clamp(max=1)
                 grads = {i: grad * scale for i, grad in grads.items()}
             common = self.begin()
             for i, grad in grads.items():
@@ -50,6 +57,11 @@ class Optimizer(nn.Module):
                     grad = grad + self.l2 * free[i]
                 state = [self._buffers[f"{slot}{i}"] for slot in self.slots]
                 free[i].sub_(self.change(self.decay(free[i], grad), *state, *common))
+
+    def forget(self) -> None:
+        """Start over, as for a new problem."""
+        for name, state in self.named_buffers():
+            state.fill_(name.startswith("decay"))
 
     def prepare(self) -> None:
         """Register the state that belongs to no single weight."""
@@ -137,6 +149,9 @@ class Target(nn.Module):
     def forward(self, *inputs: Any) -> Any:
         with evaluating(self.network):
             return self.network(*inputs)
+
+    def restart(self) -> None:
+        self.network.load_state_dict(self.followed[0].state_dict())
 
     @torch.no_grad()
     def track(self, network: nn.Module, tau: Tensor | float) -> None:

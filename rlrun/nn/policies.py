@@ -18,6 +18,14 @@ def one_hot_argmax(scores: Tensor) -> Tensor:
     return (scores.argmax(-1, keepdim=True) == torch.arange(scores.shape[-1], device=scores.device)).float()
 
 
+def masked(scores: Tensor, obs: Obs) -> Tensor:
+    """With those of illegal choices, which are the last columns, far below all others."""
+    if "mask" not in obs:
+        return scores
+    values, choices = scores.split([scores.shape[-1] - obs["mask"].shape[-1], obs["mask"].shape[-1]], -1)
+    return join([values] * bool(values.shape[-1]) + [torch.where(obs["mask"], choices, -1e9)])
+
+
 class DeterministicActor(nn.Module):
     """pi(s) = squash(net(s)): a tanh for continuous values, and a softmax for each discrete choice.
 
@@ -95,7 +103,7 @@ class StochasticActor(nn.Module):
         self.log_std = nn.Parameter(torch.full((actions.continuous,), float(log_std))) if actions.continuous else None
 
     def forward(self, obs: Obs) -> Distribution:
-        return Distribution(self.actions, self.net(self.encoder(obs)), self.log_std)
+        return Distribution(self.actions, masked(self.net(self.encoder(obs)), obs), self.log_std)
 
 
 class SquashedGaussianActor(nn.Module):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from torch import Tensor  # a process that only steps environments does not load torch
 
-# "vector": float32 [batch, features]; "image": uint8 [batch, frames * channels, height, width].
+# "vector": float32 [batch, features]; "image": uint8 [batch, frames * channels, height, width];
+# "mask": bool [batch, choices], true for those that are legal.
 Obs = dict[str, "Tensor"]
 
 
@@ -26,6 +27,7 @@ class ObsShape:
     image: tuple[int, int, int] | None = None  # of one frame
     frames: int = 1
     pieces: Any = field(default=None, compare=False, repr=False)  # in dicts and tuples, as the space has them
+    choices: int = 0  # that a mask covers, if the environment has one
 
     @property
     def nbytes(self) -> int:

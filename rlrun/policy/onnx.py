@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.envs.spaces import name_of
+from rlrun.envs.spaces import MASK, name_of
 from rlrun.errors import Error
 from rlrun.policy.policy import Policy
 from rlrun.runs.folder import make_folder, replacing
@@ -83,6 +83,11 @@ def _examples(policy: Policy) -> dict[str, np.ndarray]:
             )
         # Networks work in float32, which is also what every runtime takes.
         inputs[name_of("observation", path)] = values.reshape(shape).astype(leaf["dtype"].replace("float64", "float32"))
+    if observations.inputs != observations.leaves:
+        inputs[MASK] = generator.random((CHECKED_ROWS, observations.shape.choices)) < 0.7
+    elif observations.mask:
+        name = name_of("observation", (MASK,))
+        inputs[name] = (generator.random(inputs[name].shape) < 0.7).astype(inputs[name].dtype)
     return inputs
 
 
@@ -90,8 +95,8 @@ def _expected(policy: Policy, inputs: list[np.ndarray]) -> list[np.ndarray]:
     """By the route that training takes: frame after frame, in NumPy."""
     observations, obs = policy.spaces.observations, None
     for t in range(observations.shape.frames):
-        stacked = [image and observations.shape.frames > 1 for image in observations.images]
-        parts = [x[:, t] if is_stack else x for x, is_stack in zip(inputs, stacked, strict=True)]
+        stacked = [image and observations.shape.frames > 1 for image in observations.images] + [False]
+        parts = [x[:, t] if is_stack else x for x, is_stack in zip(inputs, stacked, strict=False)]
         obs = observations.stack(obs, observations.encode(parts), False)
     assert obs
     return policy.spaces.actions.decode(policy.agent.decide(obs))

@@ -1,16 +1,22 @@
 """A trained policy, ready to use with no environment at hand."""
 
+import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlrun.config.schema import check
 from rlrun.envs.make import Env, EnvFunction, Recipe
-from rlrun.envs.spaces import Spaces
+from rlrun.envs.masks import PLACES, flat_mask
+from rlrun.envs.spaces import Spaces, parts_of
+from rlrun.errors import Error
 from rlrun.runs import checkpoint
 from rlrun.runs.origin import Origin
+from rlrun.system.seeds import stream
 from rlrun.training.build import build_agent
 
 
@@ -41,41 +47,95 @@ class Policy:
         with ExitStack() as stack:
             return self.origin.attempt(stack, Recipe(self.config.env.changed({"action_repeat": 1}), function))
 
-    def __call__(self, observation: Any) -> Any:
+    def seed(self, seed: int) -> None:
+        """For the actions that it samples."""
+        self.agent.random.generator = np.random.default_rng(stream(seed, "agent"))
+
+    def __call__(self, observation: Any, action_masks: Any = None) -> Any:
         """Takes one observation, or a batch of them."""
-        parts, batched = self._batch(observation)
+        parts, batched = self._batch(observation, action_masks)
         actions = self.spaces.actions.for_envs(self.agent.decide(self._see(parts, False)))
         return actions if batched else actions[0]
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[np.ndarray, None]:
         """Stable-Baselines3's protocol. Unless `deterministic`, it samples actions as in training."""
-        parts, batched = self._batch(observation)
+        parts, batched = self._batch(observation, action_masks)
         obs = self._see(parts, False if episode_start is None else episode_start)
         actions = np.asarray(
             self.spaces.actions.for_envs(self.agent.decide(obs) if deterministic else self._sample(obs))
         )
         return actions if batched else actions[0], None
 
-    def _batch(self, observation: Any) -> tuple[list[np.ndarray], bool]:
+    def q(self, observation: Any, action: Any) -> Any:
+        """Q(s, a), for an action as `env.step` takes it: a float, or for a batch an array."""
+        obs, rows, batched = self._glance(observation, np.ones(self.spaces.observations.shape.choices))
+        leaves = self.spaces.actions.leaves
+        if batched and isinstance(action, list) and "shape" not in self.spaces.actions.spec:  # as a call returns them
+            given = list(zip(*(parts_of(row, leaves) for row in action), strict=True))
+        else:
+            given = parts_of(action, leaves)
+        parts = [np.asarray(part, float) for part in given]
+        for part, (_, leaf) in zip(parts, leaves, strict=True):
+            if part.size != rows * math.prod(leaf["shape"]):
+                raise ValueError(
+                    f"q takes an action of shape {tuple(leaf['shape'])} for each observation, not {part.shape}."
+                )
+        action = self.spaces.actions.encode([part.reshape(rows, -1) for part in parts])
+        return self._ask(self.agent.action_value, "Q(s, a)", batched, obs, action)
+
+    def value(self, observation: Any, action_masks: Any = None) -> Any:
+        """V(s), or where the algorithm learns Q, that of the policy's action."""
+        obs, _, batched = self._glance(observation, action_masks)
+        return self._ask(self.agent.state_value, "V(s)", batched, obs)
+
+    def _ask(self, method: Callable[..., Any], what: str, batched: bool, *arguments: Any) -> Any:
+        try:
+            with torch.no_grad():
+                values = method(*self.agent.tensors(arguments)).numpy()
+        except NotImplementedError:
+            raise Error(f"This run of {self.config.algo.name} has not learned {what}.") from None
+        return values if batched else float(values[0])
+
+    def _glance(self, observation: Any, action_masks: Any) -> tuple[Any, int, bool]:
+        """As the next call would see it, after the frames so far, which it leaves as they are."""
+        parts, batched = self._batch(observation, action_masks)
+        observations, rows = self.spaces.observations, len(parts[0])
+        before = self.obs if len(self.age) == rows else None
+        now = observations.encode(parts)
+        if before and "image" in now and np.array_equal(before["image"][:, -now["image"].shape[1] :], now["image"]):
+            return now | {"image": before["image"]}, rows, batched  # the policy has just been called with it
+        return observations.stack(before, now, False), rows, batched
+
+    def _batch(self, observation: Any, action_masks: Any) -> tuple[list[np.ndarray], bool]:
         observations, parts = self.spaces.observations, []
-        for part, (_, leaf) in zip(observations.split(observation), observations.leaves, strict=True):
+        for part, (_, leaf) in zip(parts_of(observation, observations.leaves), observations.leaves, strict=True):
             array, shape = np.asarray(part, leaf["dtype"]), tuple(leaf["shape"])
             if shape not in (array.shape, array.shape[1:]):
                 raise ValueError(f"The policy takes observations of shape {shape}, not {array.shape}.")
             parts.append(array.reshape(-1, *shape))
+        if observations.inputs != observations.leaves:
+            if action_masks is None:
+                raise ValueError(
+                    f"The policy learned with a mask. Pass it: action_masks={PLACES[observations.mask or '']}"
+                )
+            n = observations.shape.choices
+            parts.append(np.broadcast_to(flat_mask(action_masks).reshape(-1, n), (len(parts[0]), n)))
+        elif action_masks is not None and not observations.mask:
+            raise ValueError("The policy learned with no mask, and cannot honour one.")
         return parts, array.shape != shape
 
     def _sample(self, obs: Any) -> np.ndarray:
-        """An agent explores in n_envs rows at a time."""
         rows, n = len(self.age), self.agent.n_envs
         for row in np.flatnonzero(self.age[:n] == 1):
             self.agent.begin_episode(int(row))
-        groups = [np.arange(start, start + n) % rows for start in range(0, rows, n)]
-        drawn = np.concatenate(
-            [self.agent.explore({key: x[group] for key, x in obs.items()}).numpy() for group in groups]
-        )[:rows]
+        drawn = self.agent.draw(obs)
         if (held := (self.age - 1) % self.config.env.action_repeat > 0).any() and len(self.drawn) == rows:
             drawn[held] = self.drawn[held]
         self.drawn = drawn

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.config.keys import BOOKKEEPING
+from rlrun.config.keys import BOOKKEEPING, LABELS
 from rlrun.reports.results import RunResult
 from rlrun.system.fingerprints import short_hash
 
-NEVER = {"seed", "env.independent", "bf16_safe"}  # they make no other experiment
+NEVER = {"seed", "env.independent", "bf16_safe", *LABELS}  # they make no other experiment
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Group:
 
     @property
     def label(self) -> str:
-        return _words({key: value for key, value in self.differences.items() if not key.startswith("env.")})
+        return words({key: value for key, value in self.differences.items() if not key.startswith("env.")})
 
     @property
     def preset(self) -> str:
@@ -39,18 +39,14 @@ class Group:
     def scores(self) -> np.ndarray:
         return np.array([run.score for run in self.counted])
 
-    def curves(self) -> tuple[np.ndarray, np.ndarray]:
-        """Steps, and a row of returns per run, as far as all of them got. Unfinished runs only if none finished."""
-        curves = [np.array(run.evaluations).T for run in self.counted or self.runs if run.evaluations]
-        if not curves:
-            return np.zeros(0), np.zeros((0, 0))
-        start, end = max(steps[0] for steps, _ in curves), min(steps[-1] for steps, _ in curves)
-        if start > end:  # they share no stretch, so show the one that got furthest
-            curves = [max(curves, key=lambda curve: curve[0][-1])]
-            start, end = curves[0][0][[0, -1]]
-        grid = np.unique(np.concatenate([steps for steps, _ in curves]).clip(start, end))
-        grid = grid if len(grid) <= 100 else np.linspace(start, end, 100)
-        return grid, np.array([np.interp(grid, *curve) for curve in curves])
+    @property
+    def name(self) -> str | None:
+        """The one that all its runs have."""
+        names = {run.settings.get("name") for run in self.runs}
+        return names.pop() if len(names) == 1 else None
+
+    def value(self, key: str) -> Any:
+        return (self.runs[0].settings | self.differences).get(key)
 
 
 Row = tuple[RunResult, dict[str, Any]]  # with all that describes its experiment
@@ -73,7 +69,7 @@ def group_runs(runs: list[RunResult]) -> list[Group]:
                 own += [key for run, _ in family for key in run.summary.get("chosen", ()) if key not in own]
             for rows in _split(family, [*task_keys, *shared, *own]):
                 values = rows[0][1]
-                task = f"{values['env.id']} {_words({key: values.get(key) for key in task_keys})}".strip()
+                task = f"{values['env.id']} {words({key: values.get(key) for key in task_keys})}".strip()
                 differences = {key: values.get(key) for key in ("algo.name", *own, *shared, *task_keys)}
                 groups.append(Group(values["env.id"], task, differences, [run for run, _ in rows]))
     groups.sort(key=lambda group: (group.env, -group.scores.mean() if group.counted else np.inf))
@@ -91,7 +87,7 @@ def _description(run: RunResult) -> dict[str, Any]:
     stretches = any(key.startswith("algo.schedule.") for key in values)
     counted = lambda key: key.startswith("algo.") or key == "precision" or (key == "steps" and stretches)  # noqa: E731
     changes = [
-        f"{key.removeprefix('algo.')}:{_brief(x)}-until-{change['step']}"
+        f"{key.removeprefix('algo.')}:{brief(x)}-until-{change['step']}"
         for change in run.summary.get("earlier", ())
         for key, x in change.items()
         if counted(key) or key == "code"
@@ -127,14 +123,14 @@ def _split(rows: list[Row], keys: Iterable[str]) -> list[list[Row]]:
     return list(parts.values())
 
 
-def _words(values: dict[str, Any]) -> str:
+def words(values: dict[str, Any]) -> str:
     unset = "changed", "algo.code", "env.code"
     return " ".join(
-        str(value) if key == "algo.name" else f"{key.removeprefix('algo.')}={_brief(value)}"
+        str(value) if key == "algo.name" else f"{key.removeprefix('algo.')}={brief(value)}"
         for key, value in values.items()
         if not (value is None and (key in unset or key.count(".") > 1))
     )
 
 
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value).replace(", ", ",")

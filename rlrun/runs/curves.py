@@ -14,9 +14,8 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary, Summar
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from rlrun.runs.events import PATTERN, is_scalar, records
 from rlrun.runs.folder import replacing, writing
-
-PATTERN = "events.out.tfevents.*.rlrun"
 
 
 class Curves:
@@ -49,12 +48,14 @@ class Curves:
             self._write(step, [Summary.Value(tag=tag, histo=histogram)])
 
     def forget(self, step: int, prefix: str) -> None:
-        """Take out what earlier launches wrote at this step under these tags."""
-        from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
-
+        """Take out the numbers that earlier launches wrote at this step under these tags."""
         for path in self.earlier:
-            events = [Event.FromString(raw) for raw in RawEventFileLoader(str(path)).Load()]
-            kept = [e for e in events if e.step != step or not any(v.tag.startswith(prefix) for v in e.summary.value)]
+            events = [Event.FromString(raw) for raw, _ in records(path)]
+            kept = [
+                e
+                for e in events
+                if e.step != step or not any(v.tag.startswith(prefix) and is_scalar(v) for v in e.summary.value)
+            ]
             if len(kept) < len(events):
                 with replacing(path) as file:
                     for event in kept:

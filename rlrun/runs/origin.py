@@ -25,6 +25,7 @@ class Origin:
     folder: str = field(default_factory=os.getcwd)
     variables: dict[str, str] = field(default_factory=dict)  # hydra.job.env_set
     inside: bool = False  # hydra.job.chdir
+    command: str | None = None  # that would start it alone; only ever shown
 
     def write(self, run: Path) -> None:
         write_json(run / ORIGIN, {"origin": asdict(self), "seal": seal(asdict(self))})
@@ -39,7 +40,7 @@ class Origin:
         for name, value in stored["origin"]["variables"].items():
             if strict and os.environ.get(name) != value:
                 raise ConfigError(f"{run} was started elsewhere, with {name}={value!r}. Set that variable to go on.")
-        return cls(inside=stored["origin"]["inside"])
+        return cls(inside=stored["origin"]["inside"], command=stored["origin"].get("command"))
 
     @contextmanager
     def applied(self, run: Path) -> Iterator[None]:
@@ -59,6 +60,11 @@ class Origin:
                 raise
         stack.enter_context(chdir(self.folder))
         return function()
+
+
+def is_own(run: Path) -> bool:
+    """Whether this user started it."""
+    return (run / ORIGIN).exists() and is_sealed((stored := read_json(run / ORIGIN))["origin"], stored["seal"])
 
 
 def seal(content: Any) -> str:

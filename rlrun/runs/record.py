@@ -28,6 +28,10 @@ class Record:
         self.changes: list[dict[str, Any]] = earlier.get("changes", [])
         self.earlier: list[dict[str, Any]] = earlier.get("earlier", [])  # for each change, the values that it replaced
         self.recent = deque[float](earlier.get("recent", []), maxlen=10)
+        self.first: list[float] = earlier.get("first", [])  # returns of training episodes, like `recent`
+        self.scores: dict[str, float] = earlier.get("scores", {})  # of the latest evaluation, by tag
+        self.diagnostics: dict[str, float] = earlier.get("diagnostics", {})  # the latest of each
+        self.hints: dict[str, str] = earlier.get("hints", {})
         self.best: float | None = None
         self.saved_steps: int = earlier.get("steps", 0)
         self.said = set[str]()
@@ -62,12 +66,8 @@ class Record:
         return self.seconds_before + time.perf_counter() - self.launched
 
     def snapshot(self, steps: int) -> dict[str, Any]:
-        own = {
-            "seconds": self.seconds(),
-            "evaluations": self.evaluations,
-            "changes": self.changes,
-            "earlier": self.earlier,
-        }
+        names = "evaluations", "changes", "earlier", "first", "scores", "diagnostics", "hints"
+        own = {name: getattr(self, name) for name in names} | {"seconds": self.seconds()}
         return own | {"steps": steps, "recent": list(self.recent), "events": self.curves.sizes()}
 
     def summarize(self, status: str, steps: int, updates: int, error: str | None = None) -> None:
@@ -77,14 +77,16 @@ class Record:
             "checkpoint_steps": self.saved_steps,
             "updates": updates,
             "eval_return": self.evaluations[-1][1] if status == "finished" else None,
+            "eval_success": self.scores.get("eval/success") if status == "finished" else None,
             "best_eval_return": self.best,
             "seconds": self.seconds(),
             "steps_per_second": steps / self.seconds(),
             "error": error,
+            "hints": list(self.hints.values()),
             "changes": self.changes,
             "earlier": self.earlier,
         }
-        summary = progress | self.facts | {"versions": _versions(), "evaluations": self.evaluations}
+        summary = progress | self.facts | {"versions": versions(), "evaluations": self.evaluations}
         write_json(self.folder / SUMMARY, summary, in_place_if_full=status != "running")
 
 
@@ -94,6 +96,6 @@ class _Handler(logging.FileHandler):
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     libraries = "rlrun", "torch", "gymnasium", "mujoco", "numpy", "hydra-core"
     return {"python": platform.python_version()} | {name: version(name) for name in libraries}

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -81,7 +82,7 @@ class Batches:
                 sweep.ended(job.folder, describe(cause))
 
 
-def grid(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str]) -> None:
+def grid(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str]) -> Path:
     batches = Batches(context, task, master)
     axes = [spellings(override) for override in batches.parse(arguments)]
     if math.prod(map(len, axes)) > MAX_JOBS:
@@ -91,6 +92,7 @@ def grid(context: HydraContext, task: TaskFunction, master: DictConfig, argument
         batches.run(sweep, jobs, 0)
         OmegaConf.save(master, sweep.folder / "multirun.yaml")
         sweep.conclude()
+    return batches.folder
 
 
 def spellings(override: Override) -> list[str]:

@@ -92,7 +92,7 @@ class Planner:
         gains = needs.setup.device != "cpu" or not (needs.setup.heavy or needs.setup.shares)
         if not (needs.stackable and needs.setup.compile and (gains if self.stack == "auto" else self.stack)):
             return None
-        free = {"seed", "preset", *needs.numeric}
+        free = {"seed", "preset", "name", "tags", *needs.numeric}
         fixed = {
             k: v for k, v in flatten(config.plain()).items() if k not in free and not k.startswith("algo.schedule.")
         }

@@ -58,6 +58,7 @@ class Pool:
         self.gpus: list[int] = []  # the memory of each
         self.workers: dict[Any, Worker] = {}
         self.stopping = False
+        self.luggage: Any = None
 
     def run(self, tasks: list[Task], interrupts: Interrupts, time_limit: float | None) -> None:
         self.queue = deque(tasks)
@@ -97,7 +98,7 @@ class Pool:
         from rlrun.sweeps.worker import work
 
         gpu = self.freest_gpu()[0] if task.gpu_each else None
-        child = Child(work, task.folders, gpu, task.composed, how=context(server=True), saves=True)
+        child = Child(work, self.luggage, task.folders, gpu, task.composed, how=context(server=True), saves=True)
         self.workers[child.pipe] = Worker(task, child, gpu, set(task.folders))
 
     def _receive(self, worker: Worker) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from hydra.core.utils import env_override
 
-from rlrun.config.keys import experiment_settings
+from rlrun.config.keys import experiment_settings, key_of
 from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError, Error, Interrupted
 from rlrun.reports.results import read_run
@@ -30,7 +30,7 @@ from rlrun.runs.folder import (
     write_json,
     write_yaml,
 )
-from rlrun.runs.origin import Origin
+from rlrun.runs.origin import Origin, is_own
 from rlrun.sweeps.pool import Pool, Task, warm_up
 from rlrun.system.console import figure, quoted
 from rlrun.system.interrupts import Interrupts
@@ -109,6 +109,7 @@ class Sweep:
     def run(self, folders: list[Path], overrides: Sequence[str] = ()) -> None:
         """Run those that have something left to do."""
         from rlrun.engine.hardware import Hardware
+        from rlrun.sweeps.luggage import Luggage
         from rlrun.training.resuming import resumed_config
 
         def plan() -> tuple[dict[Path, Config], list[Task]]:
@@ -118,7 +119,7 @@ class Sweep:
                 with naming([folder.name]), env_override(origin.variables):
                     done = run.summary.get("checkpoint_steps", 0)
                     config, _ = resumed_config(folder, check(read_config(folder)), list(overrides), done)
-                    if run.score is None or run.settings != experiment_settings(config.plain()):
+                    if run.score is None or config.tracker or run.settings != experiment_settings(config.plain()):
                         pending[folder] = config
                         if self.planner.needs(config).setup.device.startswith("cuda"):
                             self.pool.gpus = Hardware().gpu_memory()
@@ -134,9 +135,12 @@ class Sweep:
             write_yaml(
                 folder / CONFIG, config.plain()
             )  # first, so that a job which is stopped in the queue has them too
+            if "tracker" in map(key_of, overrides) and not is_own(folder):
+                Origin.read(folder).write(folder)  # this user has now asked for it
         stacks = [len(task.folders) for task in tasks if len(task.folders) > 1]
         stacked = f", {sum(stacks)} of them in stacks of up to {max(stacks)}" if stacks else ""
         self.display.say(f"Running {len(pending)} jobs on {self.planner.cores} cores{stacked}, in {shown(self.folder)}")
+        self.pool.luggage = Luggage.pack(pending.values())
         with Interrupts() as interrupts:
             limits = [config.time_limit for config in pending.values() if config.time_limit]
             self.pool.run(tasks, interrupts, max(limits, default=None))

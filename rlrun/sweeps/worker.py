@@ -11,6 +11,7 @@ from rlrun.engine.steps import StackFailed
 from rlrun.errors import Interrupted, describe
 from rlrun.runs.display import Status
 from rlrun.runs.folder import SUMMARY, read_json, remembering_user_folder
+from rlrun.sweeps.luggage import Luggage
 from rlrun.training.job import run_jobs
 from rlrun.training.opening import Job
 
@@ -36,7 +37,8 @@ class Messenger:
         self.send("stopped" if isinstance(error, Interrupted) else "ended", job.folder, error and describe(error))
 
 
-def work(pipe: Any, folders: list[Path], gpu: int | None, composed: Any) -> None:
+def work(pipe: Any, luggage: Luggage, folders: list[Path], gpu: int | None, composed: Any) -> None:
+    luggage.unpack()
     messenger = Messenger(pipe)
 
     def task(_: Any) -> float:

@@ -48,7 +48,14 @@ def forgiving_output() -> Iterator[None]:
 
 def quoted(path: Any) -> str:
     """For a command that the user will paste into this system's shell."""
-    text = str(path) if not str(path).startswith("-") else os.path.join(".", str(path))
+    return _quoted(str(path) if not str(path).startswith("-") else os.path.join(".", str(path)))
+
+
+def command_line(arguments: list[str]) -> str:
+    return " ".join(["rlrun", *map(_quoted, arguments)])
+
+
+def _quoted(text: str) -> str:
     if sys.platform == "win32":
         return text if all(c.isalnum() or c in "\\/:._-" for c in text) else f'"{text}"'  # cmd and PowerShell
     import shlex
@@ -59,3 +66,11 @@ def quoted(path: Any) -> str:
 def figure(x: float) -> str:
     """A return, with at least three significant digits."""
     return f"{x:,.1f}" if abs(x) >= 10 or x == round(x, 1) else f"{x:.3g}"
+
+
+def columns(rows: list[list[Any]], right: set[str]) -> str:
+    """A plain table, a line for each row. The first row has the headings."""
+    cells = [["-" if x in (None, "") else "".join(filter(str.isprintable, str(x))) for x in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    sides = [str.rjust if heading in right else str.ljust for heading in rows[0]]
+    return "\n".join("  ".join(f(x, n) for f, x, n in zip(sides, row, widths, strict=True)).rstrip() for row in cells)

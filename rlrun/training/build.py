@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 
 from rlrun.agents import Agent, settings
+from rlrun.agents.off_policy import REPLAYS
 from rlrun.config.keys import PARTS
 from rlrun.config.overrides import chosen_settings
 from rlrun.config.presets import advice, fitted
@@ -14,14 +16,17 @@ from rlrun.config.rules import apply_rule, either, whole
 from rlrun.config.schema import Config
 from rlrun.engine.hardware import Hardware, torch_settings
 from rlrun.engine.machine import Setup, resolve
+from rlrun.envs.goals import has_goals
 from rlrun.envs.ids import resolve_id
 from rlrun.envs.make import EnvFunction, Recipe
+from rlrun.envs.masks import IGNORE, PLACES
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.trial import Findings, examine
-from rlrun.errors import ConfigError
+from rlrun.errors import ConfigError, missing_extra
+from rlrun.experience.hindsight import Hindsight
 from rlrun.system import attributes, resources
 from rlrun.system.fingerprints import fingerprints, function_fingerprint
-from rlrun.system.imports import import_class, is_ours, make_part
+from rlrun.system.imports import import_class, is_ours, make_part, split_part
 from rlrun.system.seeds import globals_kept, number, seed_globals, stream
 from rlrun.training.callback import Callback, overrides
 from rlrun.training.idle import idle_notes
@@ -68,11 +73,18 @@ def build(
 ) -> Parts:
     """Takes none of the memory that training will. Without `play`, no step is made in a user's environment."""
     config = completed(config)
+    if config.tracker and not find_spec(config.tracker):
+        raise missing_extra(f"tracker={config.tracker}", config.tracker)
     recipe = Recipe(config.env, env_function)
     found = examine(recipe, config.seed, play, video=bool(config.eval.video_every))
     try:
         config = completed(fitted(config, found.kinds(), bool(found.why_alone) and not begun))
         agent = build_agent(config, found.spaces)
+        if (mask := found.spaces.observations.mask) and not agent.honours_masks:
+            raise ConfigError(
+                f"algo={config.algo.name} cannot honour the action mask of env={config.env.id}, in {PLACES[mask]}. "
+                f"Use algo=ppo or algo=dqn. {IGNORE}"
+            )
         if found.why_alone and agent.n_envs > 1:
             raise ConfigError(
                 f"env={config.env.id} cannot run as {agent.n_envs} instances: {found.why_alone}. "
@@ -81,6 +93,9 @@ def build(
         with globals_kept():
             seed_globals(number(config.seed, "globals"))
             work, callbacks = agent.workload(config.steps), _callbacks(config, instances)
+        hindsight = isinstance(vars(agent).get("replay"), Hindsight)
+        if hindsight and found.why_no_hindsight:
+            raise ConfigError(f"algo.replay=her does not fit env={config.env.id}: {found.why_no_hindsight}.")
         notes = found.notes + found.spaces.observations.flattened_pictures()
         if work.memory > 0.9 * resources.memory():
             key = "buffer_size" if "buffer_size" in agent.settings else "rollout_steps"
@@ -89,6 +104,10 @@ def build(
                 f"{resources.memory() / 1e9:,.1f} GB. Lower algo.{key}.{''.join(f' {note}.' for note in notes)}"
             )
         setup = resolve(config, work, found, Hardware())
+        if hindsight and sum(setup.shares) == agent.n_envs:  # one instance stays here, to judge goals
+            setup.shares = [share for share in (setup.shares[0] - 1, *setup.shares[1:]) if share]
+        if has_goals(found.spaces) and found.why_no_hindsight and "replay" in vars(agent):
+            notes.append(f"Hindsight replay is not used, as {found.why_no_hindsight}")
     except BaseException:
         if found.only_instance:
             found.only_instance.close()
@@ -140,4 +159,5 @@ def _callbacks(config: Config, instances: Sequence[Callback]) -> list[Callback]:
 
 
 def _classes_named(config: Config) -> list[Any]:
-    return [part for key in PARTS if (part := config.algo.settings.get(key.removeprefix("algo."))) != "uniform"]
+    names = [split_part(part)[0] for key in PARTS if (part := config.algo.settings.get(key.removeprefix("algo.")))]
+    return [name for name in names if name not in REPLAYS and not name.startswith("rlrun.")]

@@ -1,11 +1,10 @@
 """rlrun's own callbacks: schedules, logging, evaluating, filming and saving."""
 
-import math
 import statistics
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,10 +15,9 @@ from rlrun.runs import checkpoint
 from rlrun.runs.display import Status
 from rlrun.runs.folder import BEST
 from rlrun.system.console import figure
-from rlrun.system.seeds import globals_kept
 from rlrun.training import state
 from rlrun.training.callback import Callback, overrides
-from rlrun.training.evaluation import cut_notice, evaluate, film
+from rlrun.training.evaluation import cut_notice, evaluate, filming, scores
 from rlrun.training.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -91,7 +89,8 @@ class Evaluation(Chore):
             run.record.best = float(checkpoint.load(run.dir / BEST)["eval_return"])
 
     def on_start(self, run: "Training") -> None:
-        run.called["Evaluation"] = max(0, run.record.evaluated_steps())  # one may have been under way at the checkpoint
+        # One may have been under way at the checkpoint. A new run has one due before its first step.
+        run.called["Evaluation"] = max(0 if run.steps else -1, run.record.evaluated_steps())
 
     def on_interval(self, run: "Training") -> None:
         self.collect(run)
@@ -123,20 +122,22 @@ class Evaluation(Chore):
             self._score(run, policy, self.evaluator.episodes())
 
     def _score(self, run: "Training", policy: dict[str, Any], episodes: list[Episode]) -> None:
-        record, returns = run.record, [episode.total for episode in episodes]
-        steps, mean = policy["steps"], statistics.fmean(returns)
+        record, steps, values = run.record, policy["steps"], scores(episodes)
+        record.scores, mean = values, values["eval/return"]
         record.evaluations.append([steps, mean])
-        record.curves.scalars(steps, {"eval/return": mean, "eval/return_std": statistics.pstdev(returns)})
+        record.curves.scalars(steps, values)
         record.curves.flush()
         record.note(f"Step {steps:,}: evaluation return {figure(mean)}")
         for notice in filter(None, map(cut_notice, episodes)):
             record.say_once(notice)
-        if record.best is None or mean >= record.best:
+        trained = steps or run.finished()  # otherwise it is only the start of the curve
+        if trained and (record.best is None or mean >= record.best):
             record.best = mean
             checkpoint.save(run.dir / BEST, policy | {"eval_return": mean})
         run.saved = -1
         run.summarize("running")
-        run.emit("on_evaluation", returns)
+        if trained:
+            run.emit("on_evaluation", [episode.total for episode in episodes])
 
     @contextmanager
     def _optional(self, run: "Training") -> Iterator[None]:
@@ -152,15 +153,10 @@ class Filming(Chore):
         self.every = run.config.eval.video_every
 
     def on_interval(self, run: "Training") -> None:
-        recipe, found = run.parts.recipe, run.parts.found
-        with borrowed(run), ExitStack() as stack:
+        with borrowed(run):
             try:
-                stack.enter_context(globals_kept())
-                env = found.rewound_instance() or stack.enter_context(closing(recipe(render=True)))
-                fps = env.metadata.get("render_fps") or 30
-                every = math.ceil(fps / 20)
-                frames = stack.enter_context(closing(film(run.agent, recipe, found, env, run.config.seed, every)))  # type: ignore[type-var]
-                run.record.curves.clip(run.steps, islice(frames, CLIP_FRAMES), every / fps)
+                with filming(run.agent, run.parts.recipe, run.parts.found, run.config.seed, 20) as (frames, fps):
+                    run.record.curves.clip(run.steps, islice(frames, CLIP_FRAMES), 1 / fps)
             except Exception as error:  # no clip is worth a run
                 run.record.say(f"No clip at step {run.steps:,}: {error}")
 

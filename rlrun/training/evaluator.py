@@ -1,5 +1,6 @@
 """Evaluates in another process, on a core that training leaves idle, while training goes on."""
 
+import os
 from typing import Any
 
 import torch
@@ -51,6 +52,8 @@ def _serve(pipe: Any, agent: Agent, recipe: Recipe, found: Findings, seed: int, 
         return evaluate(agent, recipe, found, seed, episodes)
 
     torch.set_num_threads(1)
+    if hasattr(os, "nice"):
+        os.nice(10)  # it takes the time that training and its workers leave over
     answer(pipe, check_in_new_process, recipe, found.spaces, found.seed, None if found.known else found.trace)
     while True:
         answer(pipe, play, pipe.recv())

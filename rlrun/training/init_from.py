@@ -11,6 +11,7 @@ from rlrun.config.schema import Config, check
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import ConfigError
 from rlrun.experience.noise import Noise
+from rlrun.nn.copies import Copies
 from rlrun.nn.optim import Optimizer, Target
 from rlrun.runs import checkpoint
 from rlrun.runs.folder import shown
@@ -49,7 +50,7 @@ def take_over(agent: Agent, config: Config, spaces: Spaces) -> str:
     taken, fresh = list[str](), list[str]()
     for name, network in agent.named_children():
         own = network.state_dict()
-        if own and not isinstance(network, Optimizer | Target | Noise):
+        if own and not isinstance(network, Optimizer | Target | Copies | Noise):
             stored = {key.removeprefix(f"{name}."): x for key, x in theirs.items() if key.startswith(f"{name}.")}
             if fits := _shapes(own) == _shapes(stored):
                 network.load_state_dict(stored)
@@ -59,8 +60,8 @@ def take_over(agent: Agent, config: Config, spaces: Spaces) -> str:
         hint = f"Leave out {', '.join(differing)}" if differing else f"Use algo={source.algo.name}"
         raise ConfigError(f"{where}: its networks do not fit this run's. {hint}.")
     for target in agent.modules():
-        if isinstance(target, Target):
-            target.network.load_state_dict(target.followed[0].state_dict())
+        if isinstance(target, Target | Copies):
+            target.restart()
     agent.pretrained = True
     return (
         f"From {where.partition('=')[2]}, step {saved['steps']:,}: {', '.join(taken)}"

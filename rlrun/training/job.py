@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from rlrun.system.seeds import globals_kept, globals_lent, number, seed_anew
 from rlrun.training import state
 from rlrun.training.loop import Training
 from rlrun.training.opening import Job, open_job
+from rlrun.training.tracking import Tracking
 
 
 def run_alone(job: Job, listener: Listener) -> None:
@@ -75,6 +76,8 @@ def run_jobs(
         eager = set[str]().union(*(run.eager for run in runs))
         for run in runs:
             run.record.facts["stacked"], run.eager = len(runs), eager
+        if tracked := [run for run in runs if run.tracked]:
+            stack.enter_context(closing(Tracking(tracked)))
         agents = [run.agent for run in runs]
         engine = Engine(agents, first.record.say, eager, parts.open_to_change) if parts.setup.compile else None
         if engine:
@@ -118,6 +121,10 @@ def _train(run: Training, saved: dict[str, Any] | None) -> None:
             f"Stopped by {reason} and saved at step {run.steps:,}. To continue: {resume_command(run.dir)}"
         )
     score = f"return {figure(record.evaluations[-1][1])} over {run.config.eval.episodes} episodes"
+    if "eval/success" in record.scores:
+        score += f", success {record.scores['eval/success']:.0%}"
+    if record.hints:
+        score += ". It may not be learning: see the hints above"
     record.say(f"Finished {run.steps:,} steps in {record.seconds():,.0f} s: {score}", routine=True)
     record.say(f"Curves: tensorboard --logdir {quoted(shown(run.dir))}", routine=True)
 

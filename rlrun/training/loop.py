@@ -15,6 +15,7 @@ from rlrun.system.interrupts import Interrupts
 from rlrun.training import chores, state
 from rlrun.training.build import Parts
 from rlrun.training.callback import Callback, overrides
+from rlrun.training.diagnosis import Diagnosis
 
 TICK_SECONDS = 0.25
 
@@ -32,10 +33,10 @@ class Training:
         self.logged = self.saved = -1
         self.stopped, self.next_tick = False, 0.0
         self.whole = False  # whether the run can be saved as it stands
-        self.starting = False
+        self.starting = self.tracked = False
         self.evaluation = chores.Evaluation(self, stack)  # before there is experience, which a fork would keep
         self.agent.start()
-        own = chores.Logging(self), self.evaluation, chores.Filming(self), chores.Saving(self)
+        own = Diagnosis(self), chores.Logging(self), self.evaluation, chores.Filming(self), chores.Saving(self)
         self.chores = [chores.Schedules(self), *own]
         self.callbacks: dict[str, Callback] = {"Schedules": self.chores[0]}
         self.callbacks |= {str(i): callback for i, callback in enumerate(parts.callbacks)}
@@ -109,7 +110,7 @@ class Training:
 
     def finished(self) -> bool:
         target, evaluations = self.config.stop_at_return, self.record.evaluations
-        reached = target is not None and bool(evaluations) and evaluations[-1][1] >= target
+        reached = target is not None and self.record.evaluated_steps() > 0 and evaluations[-1][1] >= target
         return self.steps >= self.config.steps or self.stopped or reached
 
     def emit(self, event: str, *arguments: Any) -> None:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.state import require_fit
-from rlrun.config.keys import experiment_settings, flatten
+from rlrun.config.keys import experiment_settings, flatten, key_of
 from rlrun.config.schema import Config, check
 from rlrun.envs.batch import Envs
+from rlrun.envs.goals import Judge
 from rlrun.envs.make import EnvFunction
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import ConfigError
+from rlrun.experience.hindsight import Hindsight
 from rlrun.runs import checkpoint
 from rlrun.runs.display import Listener
 from rlrun.runs.folder import (
@@ -29,7 +31,8 @@ from rlrun.runs.folder import (
     shown,
     write_yaml,
 )
-from rlrun.runs.origin import Origin
+from rlrun.runs.origin import Origin, is_own
+from rlrun.runs.provenance import provenance
 from rlrun.runs.record import Record
 from rlrun.system.interrupts import Interrupts
 from rlrun.system.seeds import stream
@@ -84,11 +87,20 @@ def open_job(
         origin.write(folder)
     write_yaml(folder / CONFIG, config.plain())
 
-    record = stack.enter_context(closing(Record(folder, listener, saved["record"] if saved else {}, _facts(parts))))
+    facts = _facts(parts) | provenance(folder, origin, parts.found.classes[-1])
+    record = stack.enter_context(closing(Record(folder, listener, saved["record"] if saved else {}, facts)))
     parts.setup.apply(agent)
     run = Training(parts, envs, record, interrupts, stack)
+    if isinstance(replay := vars(agent).get("replay"), Hindsight):
+        replay.judge = Judge(envs.simulators[0].env, parts.found.spaces, parts.found.judges_batches)
     rest = state.restore(run, saved) if saved else None
     _introduce(run)
+    # Somebody else's run is sent nowhere unless this user asks.
+    run.tracked = bool(config.tracker) and bool(job.origin or "tracker" in map(key_of, job.overrides) or is_own(folder))
+    if config.tracker and not run.tracked:
+        record.say(
+            f"Not tracked, as it was started elsewhere. To track it: {resume_command(folder)} tracker={config.tracker}"
+        )
     if saved and changes:
         _take_changes(run, changes, flatten(saved["config"]))
     return run, rest
@@ -139,9 +151,11 @@ def _take_changes(run: Training, changes: dict[str, Any], before: dict[str, Any]
     if any(key.startswith("algo.") for key in changes):
         agent.follow_schedules(run.config.steps)
     run.stopped &= "steps" not in changes
+    if any(key == "steps" or key.startswith("algo.") for key in changes):
+        record.hints.clear()  # they were about the run as it was
     if {"eval.episodes", "code"} & changes.keys() and record.evaluated_steps() == run.steps and run.finished():
         record.evaluations.pop()
-        record.curves.forget(run.steps, "eval/return")
+        record.curves.forget(run.steps, "eval/")
     said = [f"the code in {x}" if key == "code" else f"{key}={x}" for key, x in changes.items()]
     record.say(f"Changed: {', '.join(said)}")
 
@@ -149,6 +163,8 @@ def _take_changes(run: Training, changes: dict[str, Any], before: dict[str, Any]
 def _facts(parts: Parts) -> dict[str, Any]:
     config, setup = parts.config, parts.setup
     return {
+        "name": config.name,
+        "tags": config.tags,
         "algo": config.algo.name,
         "env": config.env.id,
         "seed": config.seed,

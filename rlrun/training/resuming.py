@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents import settings
-from rlrun.config.keys import BOOKKEEPING, flatten
+from rlrun.config.keys import BOOKKEEPING, LABELS, flatten
 from rlrun.config.overrides import with_overrides
 from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError
@@ -13,6 +13,7 @@ from rlrun.training.build import algorithm_of, completed
 
 CHANGEABLE = (
     *BOOKKEEPING,
+    *LABELS,
     "steps",
     "precision",
     "stop_at_return",

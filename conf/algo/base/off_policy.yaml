@@ -6,7 +6,7 @@ hidden: [256, 256]  # layer widths
 activation: relu  # tanh, gelu, silu, elu, leaky_relu or mish
 layer_norm: false  # before each of the critic's activations
 actor_layer_norm: false  # and before each of the actor's
-replay: uniform  # or a subclass of rlrun.experience.replay.Replay
+replay: uniform  # prioritized, her, or a subclass of rlrun.experience.replay.Replay
 batch_size: 256
 buffer_size: 1_000_000  # observations that replay holds
 warmup_steps: 1000  # of random actions, before learning starts

@@ -16,3 +16,5 @@ algo:
 preset_cases:
   images:  # frames are large
     algo: {batch_size: 32, buffer_size: 100_000, critic_lr: 3e-4}
+  goal:  # hindsight needs single steps, and a goal is near
+    algo: {replay: her, n_step: 1, gamma: 0.98}

@@ -10,8 +10,8 @@ algo:
   critic_lr: 5e-3
   schedule:
     actor_lr: {to: 0}
-preset_cases:
-  update=online:  # a step for each time step
-    algo: {actor_lr: 3e-5, critic_lr: 1e-4}
+preset_cases:  # more steps on the same episodes must each be smaller
   update=minibatch:
-    algo: {actor_lr: 1e-3}
+    algo: {batch_size: 128, actor_lr: 3e-4, critic_lr: 3e-3}
+  update=online:
+    algo: {actor_lr: 2e-5, critic_lr: 2e-4}

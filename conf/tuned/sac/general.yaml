@@ -22,3 +22,5 @@ preset_cases:
   images:  # frames are large and slow to draw
     steps: 100_000
     algo: {n_envs: 1, updates_per_step: 0.5, warmup_steps: 1000, batch_size: 64, buffer_size: 100_000, actor_lr: 3e-4}
+  goal:  # hindsight needs single steps, and a goal is near
+    algo: {replay: her, n_step: 1, gamma: 0.98, updates_per_step: 0.25}

@@ -17,10 +17,11 @@ from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
-from rlrun.config.hydra.loader import Loader
+from rlrun.config.hydra.loader import Loader, typed
 from rlrun.config.schema import Config, check
 from rlrun.errors import ConfigError
 from rlrun.runs.origin import Origin
+from rlrun.system.console import command_line
 
 
 class App:
@@ -67,8 +68,8 @@ class App:
         if error := failure(result):
             raise error
 
-    def sweep(self, overrides: Sequence[str], task: TaskFunction) -> None:
-        self.hydra.multirun(self.name, task, list(overrides))
+    def sweep(self, overrides: Sequence[str], task: TaskFunction) -> Any:
+        return self.hydra.multirun(self.name, task, list(overrides))
 
 
 def run_in_sweep(composed: DictConfig, task: Callable[[DictConfig], Any]) -> None:
@@ -90,7 +91,11 @@ def failure(result: JobReturn) -> BaseException | None:
 
 def origin_of(hydra: Any) -> Origin:
     variables = {str(name): str(value) for name, value in hydra.job.env_set.items() if name not in hydra.job.env_copy}
-    return Origin(str(hydra.runtime.cwd), variables, bool(hydra.job.chdir))
+    folders = [source.path for source in hydra.runtime.config_sources if source.provider == "user"]
+    options = [word for folder in folders for word in ("--config-dir", folder)]
+    options += ["--config-name", hydra.job.config_name] * (hydra.job.config_name != "config")
+    command = command_line([*options, *typed(hydra.overrides.task)])
+    return Origin(str(hydra.runtime.cwd), variables, bool(hydra.job.chdir), command)
 
 
 def checked(composed: DictConfig) -> tuple[Path, Config]:

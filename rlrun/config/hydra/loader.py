@@ -17,7 +17,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
 
 from rlrun.config.hydra.presets import CASES, FOLLOWS, Presets, yielding
 from rlrun.config.hydra.sources import Repository
-from rlrun.config.keys import CONF, OPEN, PARTS, flatten, key_of, set_key
+from rlrun.config.keys import CONF, LABELS, OPEN, PARTS, flatten, key_of, set_key
 from rlrun.config.presets import label
 from rlrun.config.rules import apply_rule, either, flag
 from rlrun.errors import ConfigError, suggest
@@ -33,7 +33,7 @@ class Loader(ConfigLoaderImpl):
         super().__init__(path)
         self.repository = Repository(path)
         self.config_dirs = [str(Path(folder).resolve()) for folder in config_dirs]
-        self.stamp = f"{time.strftime('%m%d-%H%M%S')}_{secrets.token_hex(2)}"
+        self.stamp = stamp()
         self.presets = Presets(self.repository)
         self.guesses: dict[tuple[str, ...], str | None] = {}
 
@@ -88,7 +88,7 @@ class Loader(ConfigLoaderImpl):
         if key == "algo":
             names = {name.lower(): name for name in self.repository.get_group_options("algo")}
             return "algo=" + re.sub(r"[\w.-]+", lambda word: names.get(word[0].lower(), word[0]), value)
-        if key in ("env", "experiment", "search"):
+        if key in ("env", "experiment", "search", *LABELS):
             return f"{key}={value}"
         if key in with_arguments and not re.search("[{,]", value):
             return f"{key}={{_target_:{value}}}"  # so that its arguments have a place
@@ -138,7 +138,7 @@ class Loader(ConfigLoaderImpl):
         if cfg.hydra.job.name == "rlrun":
             env_id = str(peek(cfg, "env.id")).rpartition(":")[2]
             what = "sweep" if run_mode == RunMode.MULTIRUN else safe_name(f"{cfg.algo.name}_{env_id}")
-            cfg.hydra.job.name = f"{what}_{self.stamp}"
+            cfg.hydra.job.name = f"{safe_name(str(peek(cfg, 'name') or '')) or what}_{self.stamp}"
         # rlrun writes .hydra/ itself, once it holds the folder's lock: Hydra would overwrite another run's.
         cfg.hydra.output_subdir = None
 
@@ -165,6 +165,10 @@ def peek(cfg: DictConfig, key: str) -> Any:
 def typed(overrides: ListConfig) -> list[str]:
     """As the user wrote them, with no interpolation resolved."""
     return [str(text) for text in OmegaConf.to_container(overrides) or ()]
+
+
+def stamp() -> str:
+    return f"{time.strftime('%m%d-%H%M%S')}_{secrets.token_hex(2)}"
 
 
 def safe_name(text: str) -> str:

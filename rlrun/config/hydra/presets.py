@@ -5,9 +5,10 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from rlrun.config.hydra.sources import Repository, family
-from rlrun.config.keys import flatten, set_key
+from rlrun.config.hydra.sources import Repository
+from rlrun.config.keys import family, flatten, set_key
 from rlrun.config.presets import is_among
+from rlrun.config.suites import suite_of
 
 AS_PUBLISHED = ("ddpg_2016",)  # a paper's settings, which its base's presets would undo
 # A preset's value for the first would undo, or be wrong beside, a user's value for the second.
@@ -17,7 +18,10 @@ CASES = "preset_cases"
 
 def yielding(values: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
     """A preset's values, in its cases too, less those that give way to the user's."""
-    taken = [*theirs, *(key for key, other in FOLLOWS.items() if theirs.get(other, ...) not in (..., values.get(other)))]
+    taken = [
+        *theirs,
+        *(key for key, other in FOLLOWS.items() if theirs.get(other, ...) not in (..., values.get(other))),
+    ]
     plain = {key: key.split(".", 2)[-1] if key.startswith(f"{CASES}.") else key for key in values}
     return {key: value for key, value in values.items() if not is_among(plain[key], taken)}
 
@@ -28,9 +32,10 @@ class Presets:
         self.origins: dict[str, str] = {}  # of the presets that were inherited
 
     def find(self, algo: str, env_id: str, samples: bool) -> str | None:
-        """The environment's, or else the general one."""
+        """The environment's, or else its suite's, or else the general one."""
+        names = [family(env_id), *([suite.name] if (suite := suite_of(env_id)) else []), "general"]
         folders = ["samples/", ""] if samples else [""]
-        found = (self._named(algo, folder, name) for name in (family(env_id), "general") for folder in folders)
+        found = (self._named(algo, folder, name) for name in names for folder in folders)
         return next(filter(None, found), None)
 
     def _named(self, algo: str, folder: str, name: str) -> str | None:

@@ -13,14 +13,10 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
 from rlrun.config.keys import CONF
+from rlrun.config.suites import suite_of
 from rlrun.errors import ConfigError
 
 MAX_BYTES = 1 << 20
-
-
-def family(env_id: str) -> str:
-    """Ant for Ant-v4 and for module:Ant-v5."""
-    return re.sub(r"-v\d+$", "", env_id.rpartition(":")[2], flags=re.IGNORECASE)
 
 
 class Files(FileConfigSource):
@@ -57,6 +53,10 @@ class AnyEnv(Files):
         if name := files.get(re.sub(r"-v\d+$", "", typed.lower())):
             config = super().load_config(f"env/{name}").config
             config.id += typed.lower().removeprefix(name.lower())
+        elif (suite := suite_of(typed)) and (CONF / "env/suite" / f"{suite.name}.yaml").exists():
+            config = super().load_config(f"env/suite/{suite.name}").config
+            config.env.id = typed
+            return ConfigResult(self.provider, f"file://{self.path}", config, {"package": "_global_"})
         return ConfigResult(self.provider, f"file://{self.path}", config, {"package": None})
 
 

@@ -10,3 +10,5 @@ preset_cases:
   images:  # frames are large
     steps: 100_000
     algo: {warmup_steps: 1000, batch_size: 64, buffer_size: 100_000, actor_lr: 1e-4}
+  goal:  # hindsight needs single steps, and a goal is near
+    algo: {replay: her, n_step: 1, gamma: 0.98}

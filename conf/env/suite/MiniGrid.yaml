@@ -1,0 +1,3 @@
+# For env=MiniGrid-<task>. Needs the minigrid extra.
+env:
+  preprocess: minigrid

@@ -1,0 +1,1 @@
+"""Sends what runs have written to Weights & Biases or MLflow. Imports no torch."""
