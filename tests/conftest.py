@@ -10,6 +10,8 @@ os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # tests run side by side, and a
 # Unoptimised glue around the same kernels compiles in half the time, so the tests keep a cache of their own.
 os.environ["AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL"] = "O0"
 os.environ["RLRUN_CACHE"] = str(Path(__file__).parents[1] / ".compiled_cache")
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # they start a great many processes
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -46,6 +48,7 @@ def traced_only(monkeypatch):
         return torch.no_grad()(lambda: graph(*inputs))
 
     monkeypatch.setattr("rlrun.engine.steps.compile_graph", interpret)
+    monkeypatch.setattr("rlrun.engine.steps.compile_ahead", lambda *_: None)
     monkeypatch.setattr("rlrun.engine.hardware.Hardware.compiler_fault", lambda _: "")
 
 

@@ -38,13 +38,13 @@ RLRUN = [sys.executable, "-m", "rlrun"]
 
 def small(algo):
     """Overrides that make an algorithm update many times within a few hundred quick steps."""
-    own = {"reinforce": "", "a2c": "algo.n_envs=2 algo.rollout_steps=16"}.get(
-        algo, "algo.rollout_steps=48 algo.epochs=2"
-    )
-    if algo in OFF_POLICY:
-        own = "algo.warmup_steps=50"
-    batch = "" if algo == "a2c" else "algo.batch_size=16"
-    return f"algo={algo} tuned=false algo.hidden=[16,16] eval.episodes=2 {own} {batch}"
+    own = "algo.warmup_steps=50" if algo in OFF_POLICY else "algo.rollout_steps=48 algo.epochs=2"
+    own = {
+        "reinforce": "algo.batch_size=16",
+        "nfqca": "algo.critic_epochs=3 algo.actor_epochs=2",
+        **dict.fromkeys(["a2c", "a3c"], "algo.n_envs=2 algo.rollout_steps=16"),
+    }.get(algo, f"{own} algo.batch_size=16")
+    return f"algo={algo} tuned=false algo.hidden=[16,16] eval.episodes=2 {own}"
 
 
 def tiny(name, algo):

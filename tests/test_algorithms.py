@@ -7,7 +7,7 @@ from helpers import ALGORITHMS, OFF_POLICY, curve, parts, small, stored, tiny, t
 from torch import distributions, nn
 
 import rlrun
-from rlrun.algorithms.ddpg import expectile_loss
+from rlrun.algorithms.ddpg import leaning
 from rlrun.algorithms.trpo import conjugate_gradient
 from rlrun.experience.timestep import Trajectories
 from rlrun.nn.optim import Adam, Target
@@ -15,10 +15,11 @@ from rlrun.nn.policies import Distribution, SquashedGaussianActor
 from rlrun.nn.random import Random
 from rlrun.nn.shapes import ActionShape
 
-ONE = {"vector": torch.ones(1, 1)}
 FAST = {
     "reinforce": "algo.actor_lr=0.01 algo.episodes=16 algo.n_envs=16 algo.normalize_weights=true steps=4000",
     "a2c": "algo.actor_lr=0.01 algo.critic_lr=0.01 steps=3000 algo.entropy_bonus=0",
+    "a3c": "algo.actor_lr=0.005 algo.critic_lr=0.01 steps=3000 algo.entropy_bonus=0",
+    "nfqca": "algo.restart_critic=false algo.critic_epochs=8 algo.noise_sigma=0.4 algo.pre_tanh_penalty=0.01 steps=250",
     "ppo": "algo.actor_lr=0.005 algo.critic_lr=0.01 steps=2000",
     "trpo": "algo.max_kl=0.05 algo.critic_lr=0.01 steps=2000",
     "dqn": "algo.critic_lr=0.01 algo.updates_per_step=1 algo.target_every=5 steps=600",
@@ -32,16 +33,12 @@ def fast(algo):
 
 
 @pytest.mark.parametrize("terminate", [False, True])
-@pytest.mark.parametrize("algo", ["ddpg", "dpg", "td3", "sac", "dqn", "a2c", "ppo", "trpo"])
+@pytest.mark.parametrize("algo", ["ddpg", "dpg", "td3", "sac", "dqn", "nfqca", "a2c", "a3c", "ppo", "trpo"])
 def test_critic_bootstraps_through_a_time_limit_but_not_a_termination(algo, terminate):
     # Rewards of 1 for ever are worth 10. A one-step episode that sets both flags is worth 1.
-    calm = "algo.schedule.critic_lr.to=0 algo.gamma=0.9" + " algo.gae_lambda=0" * (algo not in OFF_POLICY)
+    calm = "algo.schedule.critic_lr.to=0 algo.gamma=0.9" + " algo.gae_lambda=0" * (algo not in [*OFF_POLICY, "nfqca"])
     run = train(tiny("Constant", algo), fast(algo), calm, "env.kwargs={terminate:true,length:1}" * terminate)
-    agent = rlrun.load(run.dir).agent
-    with torch.no_grad():
-        takes_action = algo in OFF_POLICY and algo != "dqn"
-        value = agent.critic(ONE["vector"], agent.policy(ONE)) if takes_action else agent.critic(ONE)
-    assert float(value[0].mean()) == pytest.approx(1 if terminate else 10, rel=0.1)
+    assert rlrun.load(run.dir).value([1.0]) == pytest.approx(1 if terminate else 10, rel=0.1)
 
 
 @pytest.mark.parametrize("algo", [algo for algo in ALGORITHMS if algo != "dqn"])
@@ -124,9 +121,9 @@ def test_sac_temperature_moves_towards_the_target_entropy():
 
 
 def test_expectile_loss_weighs_the_two_sides():
-    error = torch.tensor([2.0, -1.0])
-    assert expectile_loss(error, torch.tensor(0.5)) == 2.5
-    assert expectile_loss(error, torch.tensor(0.25)) == 1.75
+    too_low = torch.tensor([True, False])
+    assert leaning(too_low, torch.tensor(0.5)).tolist() == [1, 1]
+    assert leaning(too_low, torch.tensor(0.25)).tolist() == [0.5, 1.5]
 
 
 def test_conjugate_gradient_solves_a_system():

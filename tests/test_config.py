@@ -20,7 +20,8 @@ from rlrun.training.build import algorithm_of
 
 def test_the_command_line_says_what_it_does_and_nothing_else():
     lines = cli("algo=ddpg env=halfcheetah-v4 steps=30 eval.episodes=1 env.max_episode_steps=10").splitlines()
-    assert len(lines) == 6 and lines[0].startswith("ddpg on HalfCheetah-v4") and "algo.actor_lr=0.001" in lines[1]
+    assert len(lines) == 8 and lines[0].startswith("ddpg on HalfCheetah-v4") and "algo.actor_lr=0.002" in lines[1]
+    assert "tuned=samples would learn more" in lines[4] and "made no update" in lines[5]
     (folder,) = Path("outputs").iterdir()
     assert lines[-1].endswith(f"tensorboard --logdir {folder}") and [p.name for p in Path().iterdir()] == ["outputs"]
     assert summary(folder).keys() >= {
@@ -133,7 +134,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 def test_presets_apply_to_every_version_and_yield_to_the_user():
     for env in "env=Ant", "env=Ant-v4", "env=Ant-v5", "env.id=Ant-v4":
         assert compose("algo=ddpg", env)["algo"]["n_step"] == 3
-    assert compose("algo=ddpg env=Ant tuned=false")["algo"] == compose("algo=ddpg env=Acrobot")["algo"]
+    assert compose("algo=ddpg env=Ant tuned=false")["algo"] == compose("algo=ddpg env=Acrobot tuned=false")["algo"]
     beaten = compose("algo=ddpg env=Ant algo.n_step=1")
     assert beaten["algo"]["n_step"] == 1 and "n_step" not in beaten["preset"] and "algo.expectile" in beaten["preset"]
 
@@ -141,11 +142,14 @@ def test_presets_apply_to_every_version_and_yield_to_the_user():
 def test_every_shipped_config_is_valid():
     for algo in ALGORITHMS:
         settings = declared(algorithm_of(config := compose(f"algo={algo}")))
-        assert settings.keys() == config.algo.settings.keys()
+        assert settings.keys() - {"atoms", "policy_delay"} <= config.algo.settings.keys() <= settings.keys()
         assert all(isinstance(setting.rule, Rule) for setting in settings.values())  # each has a range
-    for path in (CONF / "tuned").glob("*/*.yaml"):
-        config = compose(f"algo={path.parent.name} env={path.stem}")
-        assert config.preset and checked(algorithm_of(config), config.algo.settings)
+    for path in (CONF / "tuned").rglob("*.yaml"):
+        algo, *samples, env = name = path.relative_to(CONF / "tuned").with_suffix("").parts
+        config = compose(f"algo={algo} env={env} tuned={'samples' if samples else 'true'}")
+        assert config.preset.startswith("/".join(name)) and checked(algorithm_of(config), config.algo.settings)
+        for case in config.preset_cases.values():
+            assert checked(algorithm_of(config), config.algo.settings | case["algo"])
 
 
 EXPERIMENT = """# @package _global_
@@ -187,7 +191,7 @@ def test_a_users_own_algorithm_and_environment_in_the_working_folder():
         "        return super().update(batch._replace(reward=batch.reward + self.bonus))\n"
     )
     Path("my_env.py").write_text("import gymnasium, tiny\ngymnasium.register('ns/Mine-v0', tiny.Constant)\n")
-    cli("--config-dir conf algo=mine env=my_env.py:ns/Mine steps=30 algo.warmup_steps=20 algo.hidden=[8]")
+    cli("--config-dir conf algo=mine tuned=false env=my_env.py:ns/Mine steps=30 algo.warmup_steps=20 algo.hidden=[8]")
     (folder,) = Path("outputs").iterdir()
     cli(f"resume {folder} steps=40 algo.bonus=1")
     assert [summary(folder)[key] for key in ("algo", "env", "updates")] == ["mine", "my_env.py:ns/Mine-v0", 20]

@@ -187,7 +187,8 @@ def test_init_from_takes_shapes_networks_and_statistics(algo):
     before, after = stored(first.dir)["weights"], stored(second.dir)["weights"]
     networks = [name for name in before if name.startswith(("actor.", "critic.", "normalizer."))]
     assert all(torch.equal(before[name], after[name]) for name in networks) and after["normalizer.count"] > 100
-    assert after["critic_optimizer.decay1"] == 1 and rlrun.load(second.dir)([1.0]) == rlrun.load(first.dir)([1.0])
+    assert not any(x.any() for name, x in after.items() if "optimizer" in name and "decay" not in name)
+    assert rlrun.load(second.dir)([1.0]) == rlrun.load(first.dir)([1.0])
     if algo in OFF_POLICY:
         assert all(
             torch.equal(x, after[name.replace("_target.network", "")]) for name, x in after.items() if "_target" in name

@@ -25,7 +25,7 @@ def test_a_reloaded_policy_scores_what_was_logged(algo, capsys):
     capsys.readouterr()
     main(["eval", str(run.dir), "--best", "--json"])
     result = json.loads(capsys.readouterr().out)
-    assert result["mean"] == max(score for _, score in run.summary["evaluations"]) == np.mean(result["returns"])
+    assert result["mean"] == max(score for _, score in run.summary["evaluations"][1:]) == np.mean(result["returns"])
     assert stored(run.dir)["weights"]["normalizer.mean"] != 0
 
 
@@ -33,7 +33,7 @@ def test_evaluation_takes_overrides(capsys):
     run = train("env=tiny:Constant steps=10")
     capsys.readouterr()
     main(["eval", str(run.dir), "--episodes", "3", "env=tiny:Counter", "env.kwargs.length=3", "--json"])
-    assert json.loads(capsys.readouterr().out) == {"mean": 6, "std": 0, "returns": [6, 6, 6]}
+    assert json.loads(capsys.readouterr().out) == {"mean": 6, "std": 0, "returns": [6, 6, 6], "success": 1}
     with pytest.raises(SystemExit):
         main(["eval", str(run.dir), "env=CartPole"])
     assert "does not fit CartPole-v1" in capsys.readouterr().err
@@ -86,6 +86,8 @@ def test_stable_baselines_can_drive_a_policy():
         ("dqn", "discrete", "discrete"),
         ("ppo", "dict", "tuple"),
         ("td3", "mixed", "multi_discrete"),
+        ("a3c", "box", "discrete"),
+        ("nfqca", "box", "box"),
     ],
 )
 def test_onnx_takes_raw_observations_and_gives_ready_actions(algo, observes, acts):

@@ -59,9 +59,11 @@ def test_an_environment_may_reuse_its_array(algo):
     assert same_weights(copying.dir, reusing.dir)
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", [algo for algo in ALGORITHMS if algo != "nfqca"])  # it fits once for all environments
 def test_parallel_environments_change_no_count(algo):
-    own = {"reinforce": "algo.episodes=24", "a2c": "algo.rollout_steps=48"}.get(algo, "")
+    own = {"reinforce": "algo.episodes=24", "a2c": "algo.rollout_steps=48", "a3c": "algo.rollout_steps=48"}.get(
+        algo, ""
+    )
     counts = set()
     for n in 1, 3, 8:
         run = train(tiny("Constant", algo), own, f"algo.n_envs={n} steps=240 eval.every=50 checkpoint.every=70")
@@ -72,7 +74,7 @@ def test_parallel_environments_change_no_count(algo):
                 (run.dir / "rlrun.log").read_text().count("saved"),
             )
         )
-    assert len(counts) == 1 and counts.pop()[1:] == (5, 4)
+    assert len(counts) == 1 and counts.pop()[1:] == (6, 4)
 
 
 @pytest.mark.parametrize("algo", ["reinforce", "ddpg", "ppo"])
@@ -106,7 +108,7 @@ def test_every_observation_space_trains(algo, space):
     )
     policy, space = rlrun.load(run.dir), environments.SPACES[space]
     space.seed(0)
-    seen = [policy.spaces.observations.encode(policy._batch(space.sample())[0]) for _ in range(8)]
+    seen = [policy.spaces.observations.encode(policy._batch(space.sample(), None)[0]) for _ in range(8)]
     obs = policy.spaces.observations.stack(None, {key: np.concatenate([x[key] for x in seen]) for key in seen[0]}, True)
     obs, agent = policy.agent.tensors(obs), policy.agent
     output = agent.critic(obs) if algo == "dqn" else agent.policy(obs) if algo == "ddpg" else agent.actor(obs).z
@@ -136,9 +138,8 @@ def test_a_buffer_must_fit_in_memory_and_is_no_larger_than_the_run():
 
 
 def test_the_default_precision_learns_a_small_signal_on_a_large_offset():
-    common = (
-        "algo=ddpg env=tiny:Offset steps=400 algo.warmup_steps=200 algo.normalize_obs=true algo.actor_lr=1e-3 threads=1"
-    )
+    common = "algo=ddpg tuned=false env=tiny:Offset steps=400 algo.warmup_steps=200 algo.normalize_obs=true"
+    common += " algo.actor_lr=1e-3 threads=1"
     default, exact = train(common), train(common, "precision=fp32")
     assert default.eval_return > 0.9 and same_weights(default.dir, exact.dir)
 

@@ -75,7 +75,8 @@ class Policy:
 
     def q(self, observation: Any, action: Any) -> Any:
         """Q(s, a), for an action as `env.step` takes it: a float, or for a batch an array."""
-        obs, rows, batched = self._glance(observation, np.ones(self.spaces.observations.shape.choices))
+        choices = self.spaces.observations.shape.choices
+        obs, rows, batched = self._glance(observation, np.ones(choices) if choices else None)
         leaves = self.spaces.actions.leaves
         if batched and isinstance(action, list) and "shape" not in self.spaces.actions.spec:  # as a call returns them
             given = list(zip(*(parts_of(row, leaves) for row in action), strict=True))

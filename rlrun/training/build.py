@@ -79,6 +79,9 @@ def build(
     found = examine(recipe, config.seed, play, video=bool(config.eval.video_every))
     try:
         config = completed(fitted(config, found.kinds(), bool(found.why_alone) and not begun))
+        hindsight = split_part(config.algo.settings.get("replay", ""))[0] == "her"
+        if hindsight and found.why_no_hindsight:
+            raise ConfigError(f"algo.replay=her does not fit env={config.env.id}: {found.why_no_hindsight}.")
         agent = build_agent(config, found.spaces)
         if (mask := found.spaces.observations.mask) and not agent.honours_masks:
             raise ConfigError(
@@ -93,9 +96,6 @@ def build(
         with globals_kept():
             seed_globals(number(config.seed, "globals"))
             work, callbacks = agent.workload(config.steps), _callbacks(config, instances)
-        hindsight = isinstance(vars(agent).get("replay"), Hindsight)
-        if hindsight and found.why_no_hindsight:
-            raise ConfigError(f"algo.replay=her does not fit env={config.env.id}: {found.why_no_hindsight}.")
         notes = found.notes + found.spaces.observations.flattened_pictures()
         if work.memory > 0.9 * resources.memory():
             key = "buffer_size" if "buffer_size" in agent.settings else "rollout_steps"
@@ -104,7 +104,8 @@ def build(
                 f"{resources.memory() / 1e9:,.1f} GB. Lower algo.{key}.{''.join(f' {note}.' for note in notes)}"
             )
         setup = resolve(config, work, found, Hardware())
-        if hindsight and sum(setup.shares) == agent.n_envs:  # one instance stays here, to judge goals
+        # One instance stays here, to judge goals.
+        if isinstance(vars(agent).get("replay"), Hindsight) and sum(setup.shares) == agent.n_envs:
             setup.shares = [share for share in (setup.shares[0] - 1, *setup.shares[1:]) if share]
         if has_goals(found.spaces) and found.why_no_hindsight and "replay" in vars(agent):
             notes.append(f"Hindsight replay is not used, as {found.why_no_hindsight}")

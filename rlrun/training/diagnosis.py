@@ -95,7 +95,7 @@ def is_learning(run: "Training") -> bool:
     record = run.record
     if record.evaluations[0][0] == 0:
         start, now = record.evaluations[0][1], record.evaluations[-1][1]
-        chance = 2 * record.scores["eval/return_std"] / run.config.eval.episodes**0.5
+        chance = max(2 * record.scores["eval/return_std"] / run.config.eval.episodes**0.5, 0.1 * abs(start))
         if now - start > max(chance, (max(score for _, score in record.evaluations) - start) / 3):
             return True
     if len(record.first) < 2:
