@@ -7,6 +7,8 @@ import json
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -49,7 +51,7 @@ def short_run():
 def chores(*overrides):
     """What a default run loses against the bare loop, by the clock: an evaluation on another core can slow it too."""
     command = [*RLRUN, *overrides]
-    run([*command, "compile=true", "steps=10500"])
+    run([*command, "compile=true", "steps=26000"])
     bare = [*command, "eval.every=0", "eval.episodes=1", "checkpoint.every=0", "log_every=1e9"]
     shares = [seconds(command) / seconds(bare) - 1 for _ in range(rounds(3))]
     return f"{median(shares):.1%} slower than the bare loop ({min(shares):.1%} to {max(shares):.1%})", "5%"
@@ -84,6 +86,70 @@ def report():
     return f"{seconds([*RLRUN, 'report', 'runs']):.1f} s", "10 s"
 
 
+def listing():
+    run([*RLRUN, "steps=10", "hydra.run.dir=model"])
+    for i in range(1000):
+        shutil.copytree("model", f"outputs/{i}")
+    return f"{median(seconds([*RLRUN, 'ls', '--sort', 'return']) for _ in range(3)):.2f} s", "2 s"
+
+
+# Gradient norms are part of each update, and are switched off by hand. All else is timed where it happens.
+DIAGNOSING = """
+import sys, time, rlrun, torch
+from contextlib import contextmanager
+from rlrun.agents.on_policy import OnPolicy
+from rlrun.training.diagnosis import Diagnosis
+
+spent = 0
+
+def timed(function):
+    def call(*arguments):
+        global spent
+        start, result = time.perf_counter(), function(*arguments)
+        spent += time.perf_counter() - start
+        return result
+    return call
+
+@contextmanager
+def diagnosing(*arguments, plain=OnPolicy._diagnosing):
+    timed((inner := plain(*arguments)).__enter__)()
+    yield
+    timed(inner.__exit__)(None, None, None)
+
+OnPolicy._diagnosing = diagnosing
+for name in "on_interval", "on_episode", "on_evaluation":
+    setattr(Diagnosis, name, timed(getattr(Diagnosis, name)))
+if sys.argv[1] == "without":
+    rlrun.nn.optim.total_norm = lambda tensors: tensors[0].new_zeros(())
+run = rlrun.train(overrides=sys.argv[2:])
+print(spent / run.summary["seconds"], run.summary["seconds"])
+"""
+
+
+def diagnostics(*overrides, norms=True):
+    def once(how):
+        return list(map(float, run([sys.executable, "-c", DIAGNOSING, how, *overrides]).split()[-2:]))
+
+    kinds = ["with", "without"][: 1 + norms]  # clipping needs the norm anyway
+    for how in kinds:
+        once(how)  # fills the cache
+    rows = [[once(how) for how in kinds] for _ in range(rounds(3))]
+    shares = [row[0][1] / row[-1][1] - 1 for row in rows]
+    by_norms = f"; gradient norms {median(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})" * norms
+    return f"measures and hints {median(row[0][0] for row in rows):.2%}{by_norms}", "3%"
+
+
+def without_compiler():
+    command = [*RLRUN, "algo=ddpg", "env=Ant-v4", "steps=60000", "eval.every=0", "eval.episodes=1"]
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = (seconds(["env", f"RLRUN_CACHE={cache}", *command, "compile=true"]) for _ in range(2))
+    eager = seconds([*command, "compile=false"])
+    return (
+        f"{warm:.0f} s; {cold - warm:.0f} s more with a cold cache; {eager / warm:.2f}x with no compiler",
+        "30 s; 1.5x",
+    )
+
+
 def memory():
     work = Work(steps=30_000, more="algo.buffer_size=5000")
     run([*RLRUN, *work.overrides(), "compile=true", "steps=400"])
@@ -94,7 +160,15 @@ def memory():
 
 def full_buffer():
     """Humanoid's buffer is filled by a million random steps; then the run is resumed, and learns."""
-    fill = ["algo=ddpg", "env=Humanoid-v4", "steps=1e6", "algo.warmup_steps=1e6", "eval.every=0", "checkpoint.every=0"]
+    fill = [
+        "algo=ddpg",
+        "tuned=samples",
+        "env=Humanoid-v4",
+        "steps=1e6",
+        "algo.warmup_steps=1e6",
+        "eval.every=0",
+        "checkpoint.every=0",
+    ]
     _, saving = watch([*RLRUN, *fill, "hydra.run.dir=run"])
     _, loading = watch([*RLRUN, "resume", "run", "steps=1003000", "compile=true"])
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -118,9 +192,16 @@ COMMANDS = {
     "report": report,
     "start-up": start_up,
     "short-run": short_run,
-    "default-run-ddpg": lambda: chores("algo=ddpg", "env=HalfCheetah-v4", "steps=3e4"),
+    "default-run-ddpg": lambda: chores(
+        "algo=ddpg", "env=HalfCheetah-v4", "steps=1e5", "eval.every=5e4", "checkpoint.every=1e5"
+    ),
     "default-run-ppo": lambda: chores("algo=ppo", "env=HalfCheetah-v4"),
     "default-run-cartpole": chores,
+    "diagnostics-cartpole": diagnostics,
+    "diagnostics-ppo": lambda: diagnostics("algo=ppo", "env=HalfCheetah-v4", "steps=2e5", norms=False),
+    "diagnostics-ddpg": lambda: diagnostics("algo=ddpg", "env=Pendulum"),
+    "ls": listing,
+    "cold-and-eager": without_compiler,
     "memory": memory,
     "full-buffer": full_buffer,
 }

@@ -30,13 +30,17 @@ class Work:
     pixels: bool = False
     layer_norm: bool = False  # this and n_step are for the peer; rlrun takes them from its preset
     n_step: int = 1
+    replay: str = "uniform"
     more: str = ""  # further overrides for rlrun
 
     def overrides(self):
         own = [f"algo={self.algo}", f"env={self.env}", f"steps={self.steps}", f"env.pixels={self.pixels}"]
+        own += ["tuned=samples"]  # an update for each step, as the peers have
         own += [f"algo.hidden={self.hidden}", f"algo.n_envs={self.n_envs}", "eval.every=0", "eval.episodes=1"]
         own += [f"algo.batch_size={self.batch}"] * (self.algo != "a2c")
-        own += [f"algo.warmup_steps={self.warmup}"] * (self.algo in ("ddpg", "td3", "sac", "dqn"))
+        own += [f"algo.warmup_steps={self.warmup}", f"algo.replay={self.replay}"] * (
+            self.algo in ("ddpg", "td3", "sac", "dqn")
+        )
         return [*own, "checkpoint.every=0", *self.more.split()]
 
     def peer(self, library):

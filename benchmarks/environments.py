@@ -35,7 +35,14 @@ class Slow(gym.Env):
 
 def two_cores(algorithm):
     """By the runs' own clocks, which leave out Python's start."""
-    command = [*RLRUN, *algorithm.split(), "env=environments:Slow", "env.max_episode_steps=100", "algo.n_envs=8"]
+    command = [
+        *RLRUN,
+        *algorithm.split(),
+        "tuned=false",
+        "env=environments:Slow",
+        "env.max_episode_steps=100",
+        "algo.n_envs=8",
+    ]
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
 
     def seconds(cores, steps=16_000):

@@ -10,7 +10,8 @@ import torch
 from common import RLRUN, run, scratch
 
 KILLS, STEPS = 20, 16_000
-RUN = f"algo=ddpg env=HalfCheetah-v4 steps={STEPS} algo.warmup_steps=500 algo.buffer_size=3000 algo.noise=ou"
+RUN = "algo=ddpg env=HalfCheetah-v4 tuned=samples "
+RUN += f"steps={STEPS} algo.warmup_steps=500 algo.buffer_size=3000 algo.noise=ou"
 RUN += " algo.n_step=3 algo.schedule.actor_lr.to=0 checkpoint.every=50 eval.every=2000 eval.episodes=1 compile=true"
 
 

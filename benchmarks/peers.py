@@ -11,8 +11,13 @@ import time
 import gymnasium as gym
 import numpy as np
 
+from rlrun.envs.suites import load_suite
+
 
 def make(work):
+    load_suite(work["env"])
+    if work["env"].startswith("ALE/"):
+        return gym.wrappers.AtariPreprocessing(gym.make(work["env"], frameskip=1), grayscale_newaxis=True)
     if not work["pixels"]:
         return gym.make(work["env"])
     env = gym.wrappers.AddRenderObservation(gym.make(work["env"], render_mode="rgb_array"))
@@ -21,6 +26,7 @@ def make(work):
 
 def baselines(library, work):
     """Stable-Baselines3, sb3-contrib and SBX share an interface. Returns a function that trains some more."""
+    from stable_baselines3 import HerReplayBuffer
     from stable_baselines3.common.noise import NormalActionNoise
     from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
@@ -36,12 +42,16 @@ def baselines(library, work):
         options["policy_kwargs"]["layer_norm"] = True
     if work["n_step"] > 1:
         options["n_steps"] = work["n_step"]
+    policy = "MlpPolicy"
     if work["pixels"]:
-        env = VecFrameStack(env, 3)
+        policy, env = "CnnPolicy", VecFrameStack(env, 3)
         options["policy_kwargs"]["share_features_extractor"] = True
-    model = getattr(importlib.import_module(library), algo.upper())(
-        "CnnPolicy" if work["pixels"] else "MlpPolicy", env, **options
-    )
+    if work["env"].startswith("ALE/"):
+        policy, env = "CnnPolicy", VecFrameStack(env, 4)
+        del options["policy_kwargs"]  # the Nature network
+    if work["replay"] == "her":
+        policy, options["replay_buffer_class"] = "MultiInputPolicy", HerReplayBuffer
+    model = getattr(importlib.import_module(library), algo.upper())(policy, env, **options)
 
     def train(steps):
         before = model.num_timesteps

@@ -19,11 +19,11 @@ import psutil
 from common import RLRUN, chosen, rounds, scratch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-OFF = "env=HalfCheetah-v4 algo.warmup_steps=500 eval.episodes=1 compile=true"
+OFF = "tuned=false env=HalfCheetah-v4 algo.warmup_steps=500 eval.episodes=1 compile=true"
 CASES = {
     "help": "--help",
     "cartpole": "",
-    "short": "algo=ddpg env=HalfCheetah-v4 steps=2000",
+    "short": "algo=ddpg tuned=false env=HalfCheetah-v4 steps=2000",
     "ddpg": f"algo=ddpg {OFF} steps=4000",
     "td3": f"algo=td3 {OFF} steps=4000",
     "sac": f"algo=sac {OFF} steps=2500",

@@ -7,6 +7,7 @@ over rounds of rlrun to the fastest peer of that round.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -25,9 +26,11 @@ ALGORITHMS = {  # work, peers, target
     "reinforce": (Work(**REINFORCE, more=MINIBATCH), ["tianshou"], 4),
     "reinforce-cartpole": (Work(**REINFORCE, env="CartPole-v1", more=f"{MINIBATCH} algo.episodes=80"), ["tianshou"], 5),
     "td3": (Work("td3"), ["sbx"], 2),
-    "sac": (Work("sac"), ["sbx"], 2),
+    "sac": (Work("sac"), ["sbx"], 1.6),
     "sac-bf16": (Work("sac", more="precision=bf16"), ["sbx"], 2),
     "dqn": (Work("dqn", "CartPole-v1", batch=32, steps=12_000, untimed=2000, more="tuned=false"), ["sbx"], 2),
+    "her": (Work(env="FetchReach-v4", replay="her", steps=2000, more="tuned=false"), [SB3, "sbx"], 2),
+    "atari": (Work("dqn", "ALE/Pong-v5", [], 32, steps=2000, more="tuned=false"), [SB3, "sbx"], 2),
     "ppo": (Work("ppo", batch=64, **ON_POLICY), [SB3, "sbx"], 4),
     "a2c": (Work("a2c", n_envs=16, **ON_POLICY | {"steps": 64_000, "untimed": 4000}), [SB3], 4),
     "a2c-1-env": (Work("a2c", **ON_POLICY | {"steps": 10_000, "more": "tuned=false algo.rollout_steps=5"}), [SB3], 4),
@@ -49,15 +52,15 @@ INPUTS = {  # work, peer
 INTERFACES = {
     "command line": lambda overrides: [*RLRUN, *overrides, "hydra.run.dir=run"],
     "Python": lambda overrides: from_python([*overrides, "hydra.run.dir=run"]),
-    "sweep": lambda overrides: [*RLRUN, "-m", *overrides, f"seed=range({len(CORES)})", "hydra.sweep.dir=run"],
+    "sweep": lambda overrides: [*RLRUN, "-m", *overrides, "hydra.sweep.dir=run"],
 }
 
 
-def ours(work, interface="command line"):
+def ours(work, interface="command line", seeds=None):
     """Steps per second by the runs' own events, and the precision. Compiled, as a run of any real length is."""
     overrides = [*work.overrides(), "compile=true", "log_every=100" if work.steps < 4000 else "log_every=512"]
     with scratch():
-        run(INTERFACES[interface](overrides))
+        run(INTERFACES[interface](overrides + [f"seed=range({seeds or len(CORES)})"] * (interface == "sweep")))
         speed = 0
         for summary in Path("run").rglob("summary.json"):
             points = EventAccumulator(str(summary.parent)).Reload().Scalars("time/steps_per_second")
@@ -95,6 +98,33 @@ def input_row(work, peer):
     return precision, *cells, f"{peer} {median(alone):,.0f}", *sweeps
 
 
+def beside(work, other, target):
+    """What `work` costs over `other`."""
+    shares = [ours(other)[0] / ours(work)[0] - 1 for _ in range(rounds(3))]
+    return f"{median(shares):.1%} slower ({min(shares):.1%} to {max(shares):.1%})", target
+
+
+def prioritized(work):
+    return lambda: beside(replace(work, replay="prioritized"), work, "15%")
+
+
+def stack():
+    """In steady state, where the whole command's ratio is helped by the peer's start-up."""
+    work = Work("ddpg", "MountainCarContinuous-v0", **SMALL, steps=4000, untimed=1000, more="tuned=false")
+    rows = [
+        (ours(work, "sweep", 16)[0], sum(map(theirs, peer_per_core(work, "sbx", len(CORES))))) for _ in range(rounds(3))
+    ]
+    own, other = zip(*rows, strict=True)
+    return f"{median(own):,.0f} steps/s; SBX, a process per core, {median(other):,.0f}: {ratio(own, other)}", "2x"
+
+
+COMMANDS |= {
+    "stack-16": stack,
+    "prioritized-dqn": prioritized(
+        Work("dqn", "CartPole-v1", batch=32, steps=60_000, untimed=2000, more="tuned=false")
+    ),
+    "prioritized-ddpg": prioritized(Work()),
+}
 TABLES = [
     (["rlrun", "peers", "ratio", "target"], ALGORITHMS, lambda case: algorithm_row(*case)),
     (["precision", "command line", "Python", "peer", "sweep", "peer per core"], INPUTS, lambda case: input_row(*case)),

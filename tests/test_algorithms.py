@@ -68,7 +68,7 @@ def test_every_variant_of_reinforce_learns(update, weight):
 
 def two_steps(overrides):
     """A linear Gaussian policy with mean 0 and deviation 1, and an episode with rewards [1, 0]."""
-    agent = parts("algo=reinforce env=tiny:AnySpace algo.hidden=[] algo.log_std=0 algo.gamma=0.5", overrides).agent
+    agent = parts("tuned=false env=tiny:AnySpace algo.hidden=[] algo.log_std=0 algo.gamma=0.5", overrides).agent
     nn.init.zeros_(agent.actor.net[0].weight)
     obs, last = {"vector": np.float32([[1, 0], [0, 1]])}, np.array([False, True])
     return agent, Trajectories(obs, np.float32([[3, -1], [0.5, 0.5]]), np.float32([1, 0]), obs, last, last)

@@ -100,7 +100,7 @@ def test_stop_finishes_the_run_for_good_and_state_dict_decides_what_is_saved():
         def load_state_dict(self, state):
             self.count = state["n"]
 
-    run, again = with_callbacks("env=tiny:Constant steps=100", Enough()), Enough()
+    run, again = with_callbacks("tuned=false env=tiny:Constant steps=100", Enough()), Enough()
     assert (run.summary["status"], run.summary["steps"], run.eval_return) == ("finished", 15, 5)
     assert rlrun.resume(run.dir, callbacks=[again]).summary["steps"] == 15 and again.count == 3
     with pytest.raises(ConfigError, match=r"\[Enough\]. Pass the same again"):
@@ -123,7 +123,7 @@ def test_attributes_of_every_kind_come_back():
 
 def test_a_callback_that_raises_costs_no_training_and_is_called_again():
     with pytest.raises(AttributeError, match="push"):
-        train("env=tiny:Constant steps=100 callbacks=[own.Harder] hydra.run.dir=run")
+        train("tuned=false env=tiny:Constant steps=100 callbacks=[own.Harder] hydra.run.dir=run")
     assert stored("run")["steps"] == 30 and summary("run")["status"] == "failed"
     with pytest.raises(AttributeError, match="push"):
         rlrun.resume("run")

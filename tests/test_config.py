@@ -55,7 +55,7 @@ def test_printed_commands_suit_the_shell(monkeypatch):
 
 
 def test_warnings_go_to_the_log():
-    assert "unstable" not in cli("env=tiny:Faulty env.kwargs.fault=warn steps=200 hydra.run.dir=run")
+    assert "unstable" not in cli("tuned=false env=tiny:Faulty env.kwargs.fault=warn steps=200 hydra.run.dir=run")
     assert "the simulation is unstable" in Path("run/rlrun.log").read_text()
 
 

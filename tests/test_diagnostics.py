@@ -77,6 +77,16 @@ def test_success_goes_by_the_last_info(capsys):
     assert 0.2 < success < 0.4 and not curve(train("env=tiny:Constant steps=1").dir, "eval/success")
 
 
+class Triad(environments.Constant):
+    """The state that the critic bootstraps from is ten times the only one that it learns on."""
+
+    def begin(self):
+        self.length = 1
+
+    def observe(self):
+        return np.float32([10**self.t])
+
+
 class Distant(environments.Walk):
     def observe(self):
         return 1000 * super().observe()
@@ -92,7 +102,7 @@ class Distant(environments.Walk):
         ("ppo", "env=tiny:Walk steps=40", "no update. Raise steps, or lower algo.rollout_steps"),
         ("ddpg", "env=Pendulum steps=400 algo.actor_lr=1", "saturated at their bounds. Raise algo.pre_tanh_penalty"),
         ("a2c", "env=CartPole steps=400 algo.actor_lr=1", "no longer explores. Raise algo.entropy_bonus"),
-        ("dqn", "env=CartPole steps=800 algo.critic_lr=1 algo.target_every=2 algo.clip_errors=false", "has run away"),
+        ("dpg", "env=test_diagnostics:Triad steps=200 algo.hidden=[] algo.critic_lr=1", "has run away"),
         ("ppo", "env=test_diagnostics:Distant steps=200", "Set algo.normalize_obs=true"),
     ],
 )
@@ -121,6 +131,7 @@ def test_q_takes_raw_observations_and_actions():
     s, centred = policy.agent.encoder({"vector": torch.ones(1, 1)}), torch.tensor([[0.5, -1, 0]])
     assert policy.q([1], [0.75, -10, 2]) == pytest.approx(policy.agent.critic(s, centred).min().item())
     batch = np.ones((3, 1))
+    policy.agent.actor.net[-1].weight.data[2] = policy.agent.actor.net[-1].bias.data[2] = 0  # that one cannot move
     assert policy.value(batch) == pytest.approx(policy.q(batch, policy(batch)), abs=1e-5) and policy.value(
         batch
     ).shape == (3,)

@@ -10,13 +10,13 @@ from helpers import curve, summary, write
 from rlrun.main import main
 
 DOCS = Path(__file__).parents[1] / "docs"
-EXTENDING = (DOCS / "extending.md").read_text(encoding="utf-8")
+EXTENDING = "".join((DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("extending", "environments"))
 SECTIONS = {text.partition("\n")[0]: text for text in EXTENDING.split("\n## ") if "\nrlrun " in text}
 
 
 @pytest.mark.parametrize("title", SECTIONS)
 def test_extending(title, capsys):
-    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", SECTIONS[title], re.DOTALL):
+    for text, name in re.findall(r"```\w+\n((?:#|<!--) (\S+).*?)```", SECTIONS[title], re.DOTALL):
         write(name, text)
     commands = re.findall(r"^rlrun (.*)", SECTIONS[title], re.MULTILINE)
     for command in commands:

@@ -73,7 +73,7 @@ def test_a_diverging_member_harms_no_other():
 
 
 def test_bf16_rounds_a_little_and_only_inside(lowered_or_compiled):
-    common = "algo=ddpg env=tiny:Walk algo.hidden=[64,64] algo.warmup_steps=50 steps=55 eval.episodes=1"
+    common = "algo=ddpg tuned=false env=tiny:Walk algo.hidden=[64,64] algo.warmup_steps=50 steps=55 eval.episodes=1"
     exact, eager = train(common, "precision=fp32"), train(common, "precision=bf16")
     assert not same_weights(exact.dir, eager.dir)
     assert_close(exact.dir, eager.dir, 5e-3)

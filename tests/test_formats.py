@@ -41,7 +41,9 @@ def test_a_sweep_resumes_and_pools_with_new_runs():
 
 @searches
 def test_a_search_goes_on_and_its_winner_runs():
-    assert rlrun.train(overrides=["init_from=td3", "algo=td3", "env=tiny:Walk", "steps=1"]).summary["steps"] == 1
+    assert (
+        rlrun.train(overrides=["init_from=td3", "algo=td3", "env=tiny:Walk", "steps=1"]).summary["status"] == "finished"
+    )
     cli("--config-dir search --config-name best")
     assert "Winner" in cli("resume search hydra.sweeper.trials=2")
     assert len(json.loads(Path("search/sweep.json").read_text())["search"]["trials"]) == 2

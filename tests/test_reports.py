@@ -74,7 +74,7 @@ def test_env_functions_of_one_name_are_told_apart_by_what_they_hold():
     ],
 )
 def test_a_setting_with_no_effect_is_named(typed, line, capsys):
-    train("env=tiny:Constant env.kwargs.discrete=true steps=1", typed)
+    train("tuned=false env=tiny:Constant env.kwargs.discrete=true steps=1", typed)
     output = capsys.readouterr().out
     assert line in output and output.count("no effect") == 1
 
@@ -82,7 +82,7 @@ def test_a_setting_with_no_effect_is_named(typed, line, capsys):
 def test_other_evaluation_episodes_on_a_finished_run_evaluate_again():
     run = rlrun.resume(train(tiny("Walk", "ppo"), "steps=60").dir, ["eval.episodes=9"])
     assert run.eval_return == train(tiny("Walk", "ppo"), "steps=60 eval.episodes=9").eval_return
-    assert curve(run.dir, "eval/return") == [(60, pytest.approx(run.eval_return))]
+    assert curve(run.dir, "eval/return")[1:] == [(60, pytest.approx(run.eval_return))]
 
 
 def test_small_returns_keep_their_digits(capsys):

@@ -103,6 +103,7 @@ def test_a_closed_pipe_costs_nothing():
 def test_an_environment_that_hangs_is_left_within_the_grace_time(fault, at):
     quick = "import sys, rlrun.main, rlrun.system.interrupts as i; i.GRACE_SECONDS = 1; rlrun.main.main()"
     arguments = f"env=tiny:Faulty env.kwargs={{fault:{fault},at:{at}}} steps=500 time_limit=2 hydra.run.dir=run".split()
+    arguments.append("tuned=false")
     done = subprocess.run([sys.executable, "-c", quick, *arguments], capture_output=True, text=True, timeout=100)
     assert done.returncode == 3 and "Still in step() at" in done.stderr and "tiny.py" in done.stderr
     assert at == 2 or (stored("run")["steps"] == 99 and summary("run")["status"] == "interrupted")
@@ -111,13 +112,13 @@ def test_an_environment_that_hangs_is_left_within_the_grace_time(fault, at):
 def test_episodes_that_outgrow_memory_end_the_run_before_the_system_does(monkeypatch):
     monkeypatch.setattr("rlrun.system.resources.memory", lambda: 100_000)
     with pytest.raises(Error, match="outgrown this machine's memory. Lower algo.episodes"):
-        train("env=tiny:Constant env.kwargs.length=500 steps=600 hydra.run.dir=run")
+        train("tuned=false env=tiny:Constant env.kwargs.length=500 steps=600 hydra.run.dir=run")
     assert summary("run")["status"] == "failed"
 
 
 def test_running_out_of_memory_gets_a_message_and_a_save():
     with pytest.raises(Error, match="Out of memory"):
-        train("env=tiny:Faulty env.kwargs.fault=memory steps=500 hydra.run.dir=run")
+        train("tuned=false env=tiny:Faulty env.kwargs.fault=memory steps=500 hydra.run.dir=run")
     assert stored("run")["steps"] == 99 and summary("run")["status"] == "failed"
 
 
@@ -139,7 +140,7 @@ def test_a_file_that_cannot_be_replaced_is_written_over(monkeypatch):
             raise PermissionError
         return replace(source, target)
 
-    replace, run = Path.replace, train("env=tiny:Walk steps=10")
+    replace, run = Path.replace, train("tuned=false env=tiny:Walk steps=10")
     monkeypatch.setattr(Path, "replace", as_on_windows)
     assert stored(rlrun.resume(run.dir, ["steps=20"]).dir)["steps"] == 20
 
@@ -176,7 +177,8 @@ def test_an_episode_that_cannot_be_replayed_restarts(capsys):
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_changed_key_is_applied_and_recorded_or_refused(algo):
-    run = train(tiny("Walk", algo), "steps=100", "algo.weight=advantage" * (algo == "reinforce"))
+    own = {"reinforce": "algo.weight=advantage", "nfqca": "algo.restart_critic=false algo.optimizer=adam"}
+    run = train(tiny("Walk", algo), "steps=100", own.get(algo, ""))
     for override in (
         "algo.hidden=[8]",
         "algo.gamma=0.5",
@@ -252,7 +254,7 @@ def test_a_checkpoint_saved_on_a_gpu_loads_on_a_cpu(monkeypatch):
 
 
 def test_a_run_from_a_function_resumes_with_that_function():
-    run = rlrun.train("reinforce", environments.Walk, ["steps=50"])
+    run = rlrun.train("reinforce", environments.Walk, ["steps=50", "tuned=false"])
     with pytest.raises(ConfigError, match="env=function"):
         rlrun.resume(run.dir, ["steps=90"])
     assert rlrun.resume(run.dir, ["steps=90"], env=environments.Walk).summary["steps"] == 90

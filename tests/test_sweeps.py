@@ -235,7 +235,7 @@ def test_a_launcher_whose_workers_start_elsewhere_finds_the_sweep(monkeypatch):
 
 def test_hydras_own_features_work_in_a_sweep_and_on_resuming():
     write("mine.py", HYDRA_USER)
-    job = "env=mine:Paid steps=2 env.kwargs={number:${hydra:job.num},home:${hydra:runtime.cwd}} seed=0,1"
+    job = "tuned=false env=mine:Paid steps=2 env.kwargs={number:${hydra:job.num},home:${hydra:runtime.cwd}} seed=0,1"
     hydra = "hydra.job.chdir=true +hydra.job.env_set.PAY=10 +hydra.callbacks.note._target_=mine.Note"
     cli(
         f"-m {job} {hydra} hydra.sweep.dir=sweep",

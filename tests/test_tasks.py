@@ -222,8 +222,8 @@ def test_a_subclass_that_forgets_the_mask_is_stopped():
 
 
 def test_a3cs_workers_take_gradients_at_stale_weights_in_turn():
-    own = "algo.hidden=[] algo.optimizer=sgd algo.actor_lr=1 algo.entropy_bonus=0 algo.log_std=0 algo.freeze=[actor.log_std]"
-    agent = parts(tiny("Constant", "a3c"), own).agent
+    own = "algo.hidden=[] algo.optimizer=sgd algo.actor_lr=1 algo.entropy_bonus=0 algo.log_std=0"
+    agent = parts(tiny("Constant", "a3c"), own, "algo.freeze=[actor.log_std]").agent
     zero, action = {"vector": np.zeros((2, 1), np.float32)}, np.float32([[1], [3]])
     agent.improve(rlrun.agents.Samples(zero, action, *np.ones((3, 2), np.float32)))
     # Each gradient is a - mean. Had the second worker seen the first one's step, the sum would be 1 + 2.

@@ -161,7 +161,7 @@ def test_no_two_environments_share_a_random_stream():
             return super().reset(seed=seed)
 
     for seed in 0, 1:
-        rlrun.train("a2c", Spy, [f"seed={seed}", "algo.n_envs=4", "steps=100"])
+        rlrun.train("a2c", Spy, [f"seed={seed}", "algo.n_envs=4", "steps=100", "eval.every=0"])
     seeds = [
         seed
         for seed in seeds
@@ -202,7 +202,7 @@ def test_schedules_move_a_setting():
 
 
 def test_stops_at_a_target_return():
-    run = train("env=tiny:Constant steps=1000 eval.every=50 stop_at_return=5")
+    run = train("tuned=false env=tiny:Constant steps=1000 eval.every=50 stop_at_return=5")
     assert (run.summary["status"], run.summary["steps"]) == ("finished", 50)
 
 
@@ -216,7 +216,7 @@ def test_wrappers_shape_what_is_learned_but_not_what_is_logged():
 
 
 def test_action_repeat_sums_rewards():
-    run = train("env=tiny:Counter env.action_repeat=2 steps=3")
+    run = train("tuned=false env=tiny:Counter env.action_repeat=2 steps=3")
     assert curve(run.dir, "train/length") == [(3, 3)] and run.eval_return == 15
 
 

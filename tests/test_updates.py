@@ -19,7 +19,7 @@ from rlrun.nn.shapes import ActionShape
 
 def agent_with(overrides, **layers):
     """Each layer is given as rows of [weights..., bias]. Steps are plain gradient descent at a rate of 0.1."""
-    agent = parts("env=tiny:Constant algo.hidden=[] algo.optimizer=sgd algo.critic_lr=0.1", overrides).agent
+    agent = parts("tuned=false env=tiny:Constant algo.hidden=[] algo.optimizer=sgd algo.critic_lr=0.1", overrides).agent
     for name, rows in layers.items():
         values, (weight, bias) = torch.tensor(rows, dtype=torch.float32), getattr(agent, name).parameters()
         weight.data, bias.data = values[:, :-1].reshape(weight.shape).clone(), values[:, -1].reshape(bias.shape).clone()

@@ -150,4 +150,4 @@ def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
 def test_a_pool_worker_can_train(idle_core):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         run = pool.apply(train, [small("ddpg"), "env=Pendulum steps=100 eval.every=50"])
-    assert len(run.summary["evaluations"]) == 2
+    assert len(run.summary["evaluations"]) == 3

@@ -81,6 +81,9 @@ def _description(run: RunResult) -> dict[str, Any]:
     values = {key: value for key, value in run.settings.items() if key not in NEVER} | {"seed": run.settings["seed"]}
     if "precision" in run.summary:
         values["precision"] = run.summary["precision"]  # as resolved
+    values["env.action_masks"] = run.summary.get("masked", False) if "seconds" in run.summary else "auto"  # as used
+    if not run.summary.get("preset", True):
+        values["tuned"] = False  # there was none to get
     for kind, files in run.summary.get("code", {}).items():
         values[f"{kind}.code"] = short_hash(repr(files))[:6] if files else None
     # A change on resuming counts, unless it only made a run with no schedules longer.
@@ -99,7 +102,7 @@ def _description(run: RunResult) -> dict[str, Any]:
 def _fill_unknown(rows: list[Row]) -> None:
     """A run that has not begun, or is in format 1, lacks some facts. It gets those on which the others agree."""
     for family in _split(rows, ["algo.name"]):
-        for key in "precision", "env.code", "algo.code":
+        for key in "precision", "env.action_masks", "env.code", "algo.code":
             known = {values[key] for _, values in family if values.get(key, "auto") != "auto"}
             for _, values in family if len(known) == 1 else ():
                 if values.get(key, "auto") == "auto":

@@ -173,6 +173,7 @@ def _facts(parts: Parts) -> dict[str, Any]:
         "compile": setup.compile,
         "threads": setup.threads,
         "stacked": 1,
+        "masked": bool(parts.found.spaces.observations.mask),
         "preset": config.preset and config.preset.partition(":")[0],
         "chosen": sorted(parts.chosen),
         "code": parts.code,

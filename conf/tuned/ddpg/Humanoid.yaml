@@ -6,13 +6,10 @@ defaults:
 steps: 1_000_000
 algo:
   warmup_steps: 10_000
-  gamma: 0.985
   n_step: 5
-  expectile: 0.3
+  expectile: 0.22
   pre_tanh_penalty: 0.02
-  actor_lr: 5e-4
+  actor_lr: 8e-4
   schedule:
-    actor_lr: {to: 40%}
-    critic_lr: {to: 30%}
-    noise_sigma: {to: 50%}
-    expectile: {to: 0.45, over: 0.6}
+    noise_sigma: {to: 65%, over: 0.6}
+    expectile: {to: 0.43, over: 0.6}
