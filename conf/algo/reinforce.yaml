@@ -13,3 +13,4 @@ batch_size: 256  # time steps per minibatch
 # Departures from the algorithm as taught.
 normalize_weights: false  # to mean 0 and standard deviation 1 in each step
 entropy_bonus: 0.0
+critic_steps: 1  # for each of the actor's

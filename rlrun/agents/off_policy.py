@@ -101,8 +101,8 @@ class OffPolicy(Agent):
     def _heeds_actor_due(self) -> bool:
         for update in (vars(cls)["update"] for cls in type(self).__mro__ if "update" in vars(cls)):
             names = inspect.unwrap(update).__code__.co_names
-            if "actor_due" in names or "update" not in names:  # otherwise it calls its base's
-                return "actor_due" in names
+            if (heeds := "actor_due" in names or "policy_delay" in names) or "update" not in names:
+                return heeds  # otherwise it calls its base's
         return False
 
     def require_bounds(self) -> None:

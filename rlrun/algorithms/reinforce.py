@@ -28,6 +28,7 @@ class Reinforce(OnPolicy):
     batch_size: BatchSize
     normalize_weights: Flag
     entropy_bonus: Rate
+    critic_steps: Count = 1
 
     stackable = False  # episodes end, and so updates come, at different times in each run
 
@@ -49,7 +50,7 @@ class Reinforce(OnPolicy):
         if self.update != "minibatch":
             idle["batch_size"] = f"algo.update is {self.update}"
         if self.weight == "return":
-            idle["critic_lr"] = "algo.weight=return has no critic"
+            idle["critic_lr"] = idle["critic_steps"] = "algo.weight=return has no critic"
         if self.episodes < self.n_envs:
             idle["episodes"] = f"each of the {self.n_envs} environments plays one"
         return idle
@@ -110,7 +111,7 @@ class Reinforce(OnPolicy):
         self.actor_optimizer.minimize(actor_loss)
         metrics = {"loss/actor": actor_loss, "train/entropy": entropy}
 
-        if self.weight != "return":
+        for _ in range(self.critic_steps if self.weight != "return" else 0):
             with mode:
                 metrics["loss/critic"] = self.critic.loss(returns, obs, action if self.weight == "q" else None)
             self.critic_optimizer.minimize(metrics["loss/critic"])

@@ -43,6 +43,7 @@ ADDED: dict[str, Any] = {
 ADDED_BESIDE: dict[str, dict[str, Any]] = {
     "algo.buffer_size": {"algo.replay": "uniform", "algo.actor_layer_norm": False},
     "algo.target_networks": {"algo.policy_delay": 1, "algo.atoms": None},
+    "algo.normalize_weights": {"algo.critic_steps": 1},
     "algo.alpha_lr": {"algo.policy_delay": 1},
 }
 

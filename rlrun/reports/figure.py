@@ -60,7 +60,10 @@ def _draw(layout: Layout, overall: list[Aggregate], tag: str, x: str) -> Figure:
         axes.set_title(textwrap.fill(title, 105 // columns))
         axes.set_xlabel({"steps": "environment steps", "seconds": "seconds"}[x] * (i >= n - columns))
         axes.set_ylabel(NAMES.get(tag, tag) * (i % columns == 0))
-        axes.xaxis.set(major_formatter=EngFormatter(sep="") if x == "steps" else "{x:,g}", major_locator=MaxNLocator(4))
+        axes.xaxis.set(
+            major_formatter=EngFormatter(sep="") if x == "steps" else "{x:,g}",
+            major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]),
+        )
         axes.margins(x=0.01)
         for label, group in panel.items():
             at, values = curves(group, tag, x)

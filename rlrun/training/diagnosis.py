@@ -43,6 +43,8 @@ class Diagnosis(Chore):
     def on_evaluation(self, run: "Training", returns: list[float]) -> None:
         if run.finished():
             self.on_finish(run)
+            if is_learning(run):
+                run.record.hints.clear()  # it was only slow to start
         if run.finished() or run.steps >= PATIENCE * run.config.steps:
             for name, text in hints(run):
                 if name not in run.record.hints:

@@ -1,10 +1,11 @@
 """Has another process send runs to their tracker. It only reads their folders, so whatever befalls it costs no run."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlrun.errors import first_line
+from rlrun.errors import Error, first_line
 from rlrun.runs.folder import resume_command
 from rlrun.runs.origin import Origin
 from rlrun.system.processes import Child, context
@@ -39,6 +40,9 @@ class Tracking(Chore):
     def close(self) -> None:
         if not self.child:
             return
+        for run in self.runs.values():
+            with suppress(Error):  # a full disk has been reported
+                run.record.curves.flush()
         self.child.send("finish")
         started, interrupts = time.monotonic(), next(iter(self.runs.values())).interrupts
         try:
