@@ -3,7 +3,7 @@ defaults:
   - ddpg/general
   - _self_
 
-steps: 1_000_000
+steps: 400_000
 eval:
-  every: 100_000
+  every: 40_000
   episodes: 50

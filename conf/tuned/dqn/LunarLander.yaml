@@ -1,0 +1,8 @@
+# The reward for landing comes late, and with a short horizon the lander learns to hover.
+defaults:
+  - dqn/general
+  - _self_
+
+steps: 300_000
+algo:
+  gamma: 0.995
