@@ -31,6 +31,7 @@ class Work:
     layer_norm: bool = False  # this and n_step are for the peer; rlrun takes them from its preset
     n_step: int = 1
     replay: str = "uniform"
+    rate: float | None = None  # updates per step, where it is not the default
     more: str = ""  # further overrides for rlrun
 
     def overrides(self):
@@ -41,6 +42,7 @@ class Work:
         own += [f"algo.warmup_steps={self.warmup}", f"algo.replay={self.replay}"] * (
             self.algo in ("ddpg", "td3", "sac", "dqn")
         )
+        own += [f"algo.updates_per_step={self.rate}"] * bool(self.rate)
         return [*own, "checkpoint.every=0", *self.more.split()]
 
     def peer(self, library):

@@ -38,6 +38,8 @@ def baselines(library, work):
         options |= {"learning_starts": work["warmup"], "buffer_size": work["steps"]}
     if algo in ("ddpg", "td3"):
         options["action_noise"] = NormalActionNoise(0 * env.action_space.high, np.full(env.action_space.shape, 0.1))
+    if work["rate"]:
+        options |= {"train_freq": 1, "gradient_steps": round(work["rate"] * work["n_envs"])}
     if work["layer_norm"]:
         options["policy_kwargs"]["layer_norm"] = True
     if work["n_step"] > 1:
@@ -50,7 +52,8 @@ def baselines(library, work):
         policy, env = "CnnPolicy", VecFrameStack(env, 4)
         del options["policy_kwargs"]  # the Nature network
     if work["replay"] == "her":
-        policy, options["replay_buffer_class"] = "MultiInputPolicy", HerReplayBuffer
+        options["replay_buffer_class"] = HerReplayBuffer
+        policy = importlib.import_module(library).TD3.policy_aliases["MultiInputPolicy"]  # SBX's DDPG lacks the name
     model = getattr(importlib.import_module(library), algo.upper())(policy, env, **options)
 
     def train(steps):

@@ -20,6 +20,8 @@ SMALL = {"hidden": [64, 64]}
 ON_POLICY = {"untimed": 4096, "steps": 16384, "more": "tuned=false", **SMALL}
 REINFORCE = {"algo": "reinforce", "batch": 2048, "n_envs": 10, "untimed": 10_000, "steps": 50_000, **SMALL}
 MINIBATCH = "tuned=false algo.update=minibatch"
+HER = {"env": "FetchReach-v4", "replay": "her", "more": "tuned=false"}
+REACH = {"n_envs": 8, "rate": 0.25, "hidden": [128, 128]}  # the sizes of FetchReach's preset
 ALGORITHMS = {  # work, peers, target
     "ddpg": (Work(steps=3500), ["sbx"], 2),
     "ddpg-fp32": (Work(steps=3500, more="precision=fp32"), ["sbx"], 1.2),
@@ -29,8 +31,9 @@ ALGORITHMS = {  # work, peers, target
     "sac": (Work("sac"), ["sbx"], 1.6),
     "sac-bf16": (Work("sac", more="precision=bf16"), ["sbx"], 2),
     "dqn": (Work("dqn", "CartPole-v1", batch=32, steps=12_000, untimed=2000, more="tuned=false"), ["sbx"], 2),
-    "her": (Work(env="FetchReach-v4", replay="her", steps=2000, more="tuned=false"), [SB3, "sbx"], 2),
-    "atari": (Work("dqn", "ALE/Pong-v5", [], 32, steps=2000, more="tuned=false"), [SB3, "sbx"], 2),
+    "her-1-env": (Work(**HER, steps=2000), [SB3, "sbx"], 2),
+    "her-8-envs": (Work(**HER, **REACH, steps=8000, warmup=800, untimed=1600), [SB3, "sbx"], 2),
+    "atari": (Work("dqn", "ALE/Pong-v5", [], 32, steps=1500, more="tuned=false"), [SB3, "sbx"], 2),
     "ppo": (Work("ppo", batch=64, **ON_POLICY), [SB3, "sbx"], 4),
     "a2c": (Work("a2c", n_envs=16, **ON_POLICY | {"steps": 64_000, "untimed": 4000}), [SB3], 4),
     "a2c-1-env": (Work("a2c", **ON_POLICY | {"steps": 10_000, "more": "tuned=false algo.rollout_steps=5"}), [SB3], 4),

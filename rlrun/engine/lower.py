@@ -19,6 +19,7 @@ THIN = 8  # a product with a side this short is faster as a fused loop than as a
 TINY = 16 * 64 * 64  # and so is one with this few multiplications
 SMALL = 8e6  # up to here, so is a tiled loop
 SMALL_AVX2 = 2e6  # with half as many registers, each half as wide
+LARGE = 2**18  # weights, from which a library is faster even for one row: a loop would copy or stride through them
 TILES = 8, 10, 6, 5, 4  # rows per tile, the best first
 COMPOSITE: Any = [
     *(aten._softmax, aten._softmax_backward_data, aten._log_softmax, aten._log_softmax_backward_data),
@@ -108,7 +109,7 @@ def tanh(x: Tensor) -> Any:
 def _product(a: Tensor, b: Tensor) -> Any:
     rows, inner, columns = *a.shape[-2:], b.shape[-1]
     thin = min(rows, columns) <= THIN or inner < THIN or rows * inner * columns <= TINY
-    if a.dtype != torch.float32:
+    if a.dtype != torch.float32 or (rows <= THIN and inner * columns >= LARGE):
         return NotImplemented
     if not thin:
         small = SMALL if torch.cpu.get_capabilities().get("avx512_f") else SMALL_AVX2

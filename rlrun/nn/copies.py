@@ -15,10 +15,8 @@ class Copies(nn.Module):
 
     def __init__(self, network: nn.Module, workers: int) -> None:
         super().__init__()
-        self.followed, self.workers = (
-            (network,),
-            workers,
-        )  # in a tuple, so that it does not count as a layer of this one
+        self.followed = (network,)  # in a tuple, so that it does not count as a layer of this one
+        self.workers = workers
         for i, weight in enumerate(network.parameters()):
             self.register_buffer(f"weight{i}", torch.stack([weight.detach()] * workers))
 
