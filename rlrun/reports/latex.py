@@ -34,6 +34,7 @@ def latex(layout: Layout, overall: list[Aggregate]) -> str:
         r"\begin{table}[htbp]",
         r"  \centering",
         rf"  \caption{{{_caption(groups, tasks, overall)}}}",
+        r"  \smallskip",
         rf"  \begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
         *(r"    \toprule", head, r"    \midrule", *body, r"    \bottomrule"),
         r"  \end{tabular}",
