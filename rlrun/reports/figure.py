@@ -52,7 +52,9 @@ def _draw(layout: Layout, overall: list[Aggregate], tag: str, x: str) -> Figure:
     heights = [{1: 3.2, 2: 2.4, 3: 2.0}[columns]] * rows + [0.5 + 0.2 * len(overall)] * bool(overall)
     labels = {label: textwrap.shorten(label, 110, placeholder=" ...") for label in styles}
     across = max(1, min(5, 120 // (8 + max(map(len, labels.values()), default=0))))
-    figure = Figure(figsize=(WIDTH, sum(heights) + 0.35 + 0.17 * math.ceil(len(styles) / across)), layout="constrained")
+    lines_of_legend = math.ceil(len(styles) / across) or 1
+    across = math.ceil(len(styles) / lines_of_legend)
+    figure = Figure(figsize=(WIDTH, sum(heights) + 0.35 + 0.17 * lines_of_legend), layout="constrained")
     parts: Any = figure.subfigures(2, height_ratios=[sum(heights[:-1]), heights[-1]]) if overall else [figure]
     seeds, ranges, unfinished, banded = set[int](), dict[str, list[Any]](), False, False
     for i, (title, panel) in enumerate(layout.panels.items()):
@@ -98,6 +100,8 @@ def _draw_overall(axes: Any, overall: list[Aggregate], styles: dict[str, dict[st
     for row, found in enumerate(overall):
         colour = styles.get(found.label, {"color": "0.6"})["color"]
         axes.errorbar(found.value, row, xerr=found.half, color=colour, marker="o", capsize=3)
+    axes.update_datalim([(0, 0), (1, 0)])  # the whole scale, or a trifling gap would fill the page
+    axes.autoscale_view()
     axes.set_yticks(range(len(overall)), [textwrap.shorten(found.title, 50, placeholder=" ...") for found in overall])
     axes.set(xlabel="interquartile mean of normalised final returns, over all tasks", ylim=(len(overall) - 0.4, -0.6))
 

@@ -5,5 +5,8 @@ algo:
   gae_lambda: 0.95
   normalize_obs: true
   normalize_advantages: true
-  actor_lr: 3e-3
+  actor_lr: 1e-3
   critic_lr: 3e-3
+preset_cases:
+  discrete:  # stale gradients overshoot, and a softmax can stop exploring for good
+    algo: {entropy_bonus: 0.05}
