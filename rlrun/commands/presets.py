@@ -23,7 +23,8 @@ def main(arguments: Sequence[str]) -> None:
         if algo == (args.algo or algo).lower() and env.lower() in (family(args.env or env).lower(), "general"):
             steps = presets.values("/".join(["tuned", algo, *kind, env])).get("steps")
             lines = takewhile(lambda line: line.startswith("#"), path.read_text(encoding="utf-8-sig").splitlines())
-            why = " ".join(line.lstrip("# ") for line in lines if "@package" not in line).partition(". ")[0]
-            rows.append([algo, env, "".join(kind) or "true", f"{steps:,}" if type(steps) is int else steps, why])
+            why = " ".join(line.lstrip("# ") for line in lines if "@package" not in line)
+            reason = why.partition(". ")[0].removesuffix(".")
+            rows.append([algo, env, "".join(kind) or "true", f"{steps:,}" if type(steps) is int else steps, reason])
     print(columns([["algo", "env", "tuned", "steps", "why"], *rows], right={"steps"}))
     print("\n`general` serves any other environment. For the values: rlrun algo=NAME env=ID --cfg job")
