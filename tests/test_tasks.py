@@ -55,6 +55,17 @@ def test_hindsight_takes_goals_from_later_in_the_same_episode(own, workers):
     assert (batch.discount == np.where((reached == goal) & ("ends" in own), 0, 0.5)).all()
 
 
+@pytest.mark.parametrize("unmet, moving", [(0, 0.1), (0.5, 0.55)])
+def test_hindsight_can_favour_goals_that_were_still_to_be_reached(unmet, moving):
+    common = f"algo.replay=her algo.replay.unmet={unmet} algo.warmup_steps=9999 env.kwargs.moves=10 steps=2500"
+    train(tiny("Slide", "ddpg"), common, "callbacks=[test_tasks.Sampler]")
+    (_, before, goal), reached = Sampler.batch.obs["vector"].T, Sampler.batch.next_obs["vector"][:, 1]
+    changed = goal >= 0
+    assert changed.mean() == 0.8 and (goal != before)[changed].mean() == pytest.approx(moving, abs=0.04)
+    assert (goal // 100 == before // 100)[changed].all() and (goal >= reached)[changed].all()
+    assert (Sampler.batch.reward == -1.0 * (reached != goal)).all()
+
+
 @pytest.mark.parametrize("algo", REPLAYING)
 def test_hindsight_is_the_default_on_goal_tasks(algo):
     env = "env=tiny:Slide" + " env.kwargs.discrete=true" * (algo == "dqn")

@@ -287,13 +287,16 @@ class Board(Constant):
 
 
 class Slide(Constant):
-    """A goal task on a line. Step t is at `start` + t whatever the action, and the goal is out of reach."""
+    """A goal task on a line. Step t is at `start` + t whatever the action, and the goal is out of reach.
 
-    def __init__(self, ends=False, batched=True, bonus=0.0, **kwargs):
+    Only one episode in `moves` leaves its start.
+    """
+
+    def __init__(self, ends=False, batched=True, bonus=0.0, moves=1, **kwargs):
         super().__init__(**kwargs)
         line = box(-np.inf, np.inf)
         self.observation_space = spaces.Dict(observation=line, achieved_goal=line, desired_goal=line)
-        self.batched, self.bonus = batched, bonus
+        self.batched, self.bonus, self.moves = batched, bonus, moves
         if ends:
             self.compute_terminated = lambda *goals: self.compute_reward(*goals) == 0
 
@@ -301,7 +304,7 @@ class Slide(Constant):
         self.start = 100 * int(self.np_random.integers(1000))
 
     def observe(self):
-        here = np.float32([self.start + self.t])
+        here = np.float32([self.start + self.t * (self.start // 100 % self.moves == 0)])
         return {"observation": here, "achieved_goal": here, "desired_goal": np.float32([-1])}
 
     def reward(self, action):

@@ -1,5 +1,6 @@
 # Nothing falls over here, so the critic needs no pessimism. Much noise at first makes a slow gait rarer.
 steps: 1_000_000
+bf16_safe: true
 algo:
   n_envs: 8
   updates_per_step: 0.125
