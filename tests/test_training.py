@@ -1,5 +1,8 @@
 """The loop, on every kind of environment."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tiny as environments
@@ -10,6 +13,7 @@ import rlrun
 from rlrun.errors import ConfigError, NotFinite
 from rlrun.runs.display import Status
 from rlrun.system.seeds import number
+from rlrun.training import chores
 
 
 @pytest.mark.parametrize(
@@ -227,3 +231,15 @@ def test_reinforce_learns_cartpole_with_its_defaults():
 def test_the_time_left_is_not_predicted_from_a_pause():
     assert str(Status(1000, 10_000, 100, None)).endswith("0:01:30 left")
     assert str(Status(1000, 10_000, 0.02, None)).endswith(" - left")
+
+
+def test_the_speed_shown_spans_several_long_updates(monkeypatch):
+    shown, clock = [], SimpleNamespace(perf_counter=lambda: now)
+    record = SimpleNamespace(recent=[], listener=SimpleNamespace(show=lambda _, status: shown.append(status.speed)))
+    run = SimpleNamespace(config=SimpleNamespace(log_every=1, steps=10**6), record=record, dir=Path(), steps=0)
+    monkeypatch.setattr(chores, "time", clock)
+    logging, now = chores.Logging(run), 0
+    for seconds, steps in [*[(0.25, 250)] * 4, (9, 0)] * 12:  # 1,000 steps in each 10 s
+        now, run.steps = now + seconds, run.steps + steps
+        logging.on_tick(run)
+    assert shown[-10:] == pytest.approx([100] * 10, rel=0.15)

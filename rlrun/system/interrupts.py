@@ -85,9 +85,10 @@ class Interrupts:
             hearing, telling = socket.socketpair()
             telling.setblocking(False)
             hearing.settimeout(0.25)
+            (watchdog := threading.Thread(target=self._watch, args=(hearing,), daemon=True)).start()
+            self.undo.callback(watchdog.join)  # or it could hold the runs, and their simulators, as Python exits
             self.undo.enter_context(telling)
             self.undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(telling.fileno()))
-            threading.Thread(target=self._watch, args=(hearing,), daemon=True).start()
 
     def _watch(self, hearing: Any) -> None:
         main, waited = threading.main_thread().ident or 0, 0.0

@@ -42,7 +42,8 @@ class Schedules(Chore):
 class Logging(Chore):
     def __init__(self, run: "Training") -> None:
         self.every = run.config.log_every
-        self.ticks = deque[tuple[float, int]]()
+        # Counted in ticks, not seconds, so that a long update or evaluation is never all that the speed rests on.
+        self.ticks = deque[tuple[float, int]](maxlen=40)
 
     def on_start(self, run: "Training") -> None:
         self.last = time.perf_counter(), run.steps
@@ -66,8 +67,6 @@ class Logging(Chore):
 
     def on_tick(self, run: "Training") -> None:
         self.ticks.append((time.perf_counter(), run.steps))
-        while len(self.ticks) > 2 and self.ticks[-1][0] - self.ticks[0][0] > 5:
-            self.ticks.popleft()  # so that the speed soon forgets a pause, such as compiling
         (start, first), (now, steps) = self.ticks[0], self.ticks[-1]
         recent = statistics.fmean(run.record.recent) if run.record.recent else None
         status = Status(steps, run.config.steps, (steps - first) / (now - start or 1), recent)
