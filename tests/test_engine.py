@@ -139,6 +139,12 @@ def test_auto_takes_a_gpu_only_for_large_work_and_after_a_trial(monkeypatch):
     assert parts("algo=ddpg env=Pendulum").setup.device == parts("algo=ppo env=Hopper").setup.device == "cpu"
 
 
+@pytest.mark.parametrize("rate, threads", [(0.125, 1), (0.25, 1), (1, 2)])
+def test_where_updates_are_few_the_second_core_is_left_to_the_environments(rate, threads, monkeypatch):
+    monkeypatch.setattr(Hardware, "cores", lambda _: 2)
+    assert parts(f"algo=ddpg env=Hopper device=cpu algo.updates_per_step={rate}").setup.torch_threads == threads
+
+
 def test_a_containers_limits_are_respected(monkeypatch, tmp_path):
     (tmp_path / "cpu.max").write_text("100000 100000\n")
     (tmp_path / "memory.max").write_text("2000000000\n")

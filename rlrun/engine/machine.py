@@ -16,7 +16,7 @@ from rlrun.errors import ConfigError
 
 # Sizes of an update, in trained weights times batch rows. Two layers of 256 and a batch of 256 make 36 million.
 HEAVY = 8e6  # from here, matrix products outweigh overheads: threads and a GPU pay, and stacking stops paying
-HUGE = 1e8  # from here, threads pay even for one update beside each step of the environments
+HUGE = 1e8  # from here, threads pay even where updates are few beside the environments' steps
 ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls in a compiled step
 MAX_THREADS = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
@@ -66,7 +66,8 @@ def resolve(config: Config, work: Workload, env: Findings, hardware: Hardware) -
 
     cores = hardware.cores() if config.threads == "auto" else config.threads
     updates = work.rate * work.n_envs * work.overlaps  # that run beside each step of the environments
-    threaded = heavy and device == "cpu" and not (0 < updates <= 1 and size < HUGE and not work.images)
+    few = 0 < updates <= max(1, work.n_envs / 4)  # then the other cores gain more from stepping meanwhile
+    threaded = heavy and device == "cpu" and not (few and size < HUGE and not work.images)
     if config.threads == "auto":
         torch_threads = min(cores, MAX_THREADS) if threaded else 1
     else:
