@@ -3,7 +3,7 @@ defaults:
   - ddpg/general
   - _self_
 
-steps: 800_000
+steps: 600_000
 algo:
   warmup_steps: 10_000
   target_noise: null
