@@ -11,6 +11,8 @@ from contextlib import chdir, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
 RLRUN = [sys.executable, "-m", "rlrun"]
 CORES = sorted(os.sched_getaffinity(0))
 PEERS = Path(__file__).resolve().with_name("peers.py")
@@ -75,6 +77,16 @@ def seconds(command):
     start = time.perf_counter()
     run(command)
     return time.perf_counter() - start
+
+
+def steady_speed(folder, untimed):
+    """Steps per second after the first `untimed`, by the events of the runs in a folder, and summed over them."""
+    speed = 0
+    for summary in Path(folder).rglob("summary.json"):
+        points = EventAccumulator(str(summary.parent)).Reload().Scalars("time/steps_per_second")
+        first = next(point for point in points if point.step >= untimed)
+        speed += (points[-1].step - first.step) / (points[-1].wall_time - first.wall_time)
+    return speed
 
 
 @contextmanager

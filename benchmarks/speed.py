@@ -12,8 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from commands import COMMANDS
-from common import CORES, RLRUN, Work, chosen, from_python, peer_per_core, rounds, run, scratch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from common import CORES, RLRUN, Work, chosen, from_python, peer_per_core, rounds, run, scratch, steady_speed
 
 SB3 = "stable_baselines3"
 SMALL = {"hidden": [64, 64]}
@@ -64,12 +63,8 @@ def ours(work, interface="command line", seeds=None):
     overrides = [*work.overrides(), "compile=true", "log_every=100" if work.steps < 4000 else "log_every=512"]
     with scratch():
         run(INTERFACES[interface](overrides + [f"seed=range({seeds or len(CORES)})"] * (interface == "sweep")))
-        speed = 0
-        for summary in Path("run").rglob("summary.json"):
-            points = EventAccumulator(str(summary.parent)).Reload().Scalars("time/steps_per_second")
-            first = next(point for point in points if point.step >= work.untimed)
-            speed += (points[-1].step - first.step) / (points[-1].wall_time - first.wall_time)
-        return speed, json.loads(summary.read_text())["precision"]
+        summary = json.loads(next(Path("run").rglob("summary.json")).read_text())
+        return steady_speed("run", work.untimed), summary["precision"]
 
 
 def theirs(output):
