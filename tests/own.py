@@ -24,6 +24,14 @@ class Regularised(nn.Module):
         return self.last(self.drop(self.norm(self.first(x)).tanh()))
 
 
+class FusedDropout(Regularised):
+    """With the kernel that nn.Dropout takes on a GPU."""
+
+    def forward(self, x):
+        x = self.norm(self.first(x)).tanh()
+        return self.last(torch.native_dropout(x, 0.2, True)[0] if self.training else x)
+
+
 class TooWide(nn.Linear):
     def __init__(self, inputs, outputs):
         super().__init__(inputs, outputs + 1)

@@ -144,7 +144,7 @@ def test_a_callback_that_thaws_a_layer_is_obeyed(traced_only):
 
 @compiles
 def test_a_network_with_dropout_and_batch_norm_compiles_stacks_and_resumes(request):
-    nets = "algo.actor_net=own.Regularised algo.critic_net=own.Regularised algo.optimizer=adamw"
+    nets = "algo.actor_net=own.Regularised algo.critic_net=own.FusedDropout algo.optimizer=adamw"
     common = f"{tiny('Levelled', 'ddpg')} {nets} algo.n_envs=2 steps=90 checkpoint.every=60"
     resumed, compiled = broken_and_resumed(common, "compile=true", at=80, callbacks="own.Harder")
     assert same_weights(resumed, compiled) and "eagerly" not in (compiled / "rlrun.log").read_text()

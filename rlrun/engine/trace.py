@@ -99,6 +99,10 @@ def _norms(tensors: list[Tensor], ord: Any = 2, dtype: Any = None) -> Any:
 _BY_HAND: Any = {aten.native_batch_norm.default: _batch_norm, aten._foreach_norm.Scalar: _norms}
 
 
+def _dropout_mask(like: Tensor, p: float, train: bool) -> Tensor:
+    return aten.native_dropout(like.fill_(1), p, train)[0]
+
+
 def _lift_draws(graph: GraphModule) -> list[Callable[[], Tensor]]:
     """Makes each draw from torch's generator an input, so that eager mode and a compiled step see the same numbers."""
     draws = []
@@ -106,16 +110,25 @@ def _lift_draws(graph: GraphModule) -> list[Callable[[], Tensor]]:
         if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
             continue
         name, first = node.target.overloadpacket.__name__, node.args[0]
-        takes_shape = name.endswith(("_", "_like"))  # and nothing else, from its first argument
+        fused = name == "native_dropout"  # a GPU's dropout, which draws a mask and applies it
+        takes_shape = fused or name.endswith(("_", "_like"))  # and nothing else, from its first argument
         if node.all_input_nodes != [first] * takes_shape or node.kwargs.get("generator"):
             raise Error(f"it draws with torch's {name}, from a distribution that its data sets")
         like = first.meta["val"] if takes_shape else None
         layout = like is not None and partial(
             torch.empty_strided, like.shape, like.stride(), dtype=like.dtype, device=like.device
         )
-        draws.append(partial(_draw, node.target, layout, node.args[takes_shape:], node.kwargs))
+        operation = _dropout_mask if fused else node.target
+        draws.append(partial(_draw, operation, layout, node.args[takes_shape:], node.kwargs))
         with graph.graph.inserting_after(list(graph.graph.find_nodes(op="placeholder"))[-1]):
             drawn: Node = graph.graph.placeholder(f"drawn_{len(draws)}")
+        if fused:
+            for part in list(node.users):  # the result, and which elements were kept
+                part.target, part.args = (
+                    (aten.ne.Scalar, (drawn, 0)) if part.args[1] else (aten.mul.Tensor, (first, drawn))
+                )
+            graph.graph.erase_node(node)
+            continue
         in_place = name.endswith("_") and "empty" not in str(first.target)
         node.target, node.args = (aten.copy_.default, (first, drawn)) if in_place else (aten.clone.default, (drawn,))
         node.kwargs = {}
