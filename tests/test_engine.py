@@ -145,6 +145,12 @@ def test_where_updates_are_few_the_second_core_is_left_to_the_environments(rate,
     assert parts(f"algo=ddpg env=Hopper device=cpu algo.updates_per_step={rate}").setup.torch_threads == threads
 
 
+@pytest.mark.parametrize("own, precision", [("", "bf16"), ("algo.hidden=[128,128]", "fp32")])
+def test_a_narrow_actor_does_not_keep_a_wide_critic_from_bf16(own, precision, monkeypatch):
+    monkeypatch.setattr(Hardware, "has_bf16", lambda _: True)
+    assert parts("algo=ddpg env=HalfCheetah device=cpu", own).setup.precision == precision
+
+
 def test_a_containers_limits_are_respected(monkeypatch, tmp_path):
     (tmp_path / "cpu.max").write_text("100000 100000\n")
     (tmp_path / "memory.max").write_text("2000000000\n")

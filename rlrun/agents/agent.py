@@ -40,7 +40,7 @@ class Workload:
     rate: float  # of those per environment step, once learning has begun
     weights: int  # that are trained
     rows: int  # in an update's batch; 0 where that varies
-    width: int  # of the narrowest layer that can round to bf16; 0 if none can
+    width: int  # of the widest layer that can round to bf16; 0 if none can
     images: bool
     n_envs: int
     overlaps: bool
@@ -136,7 +136,7 @@ class Agent(Parts):
     def workload(self, steps: int) -> Workload:
         memory, updates = self.plan(steps)
         weights = sum(p.numel() for p in self.parameters() if p.requires_grad)
-        width = min((layer.width for layer in self.roundable_layers()), default=0)
+        width = max((layer.width for layer in self.roundable_layers()), default=0)
         rows, images = getattr(self, "batch_size", 0), bool(self.obs.image)
         return Workload(memory, updates, updates / steps, weights, rows, width, images, self.n_envs, self.overlaps)
 
