@@ -15,6 +15,6 @@ preset_cases:
   update=batch:
     algo: {critic_steps: 5}
   update=minibatch:  # more steps on the same episodes must each be smaller
-    algo: {batch_size: 128, actor_lr: 3e-4}
+    algo: {batch_size: 128, actor_lr: 3e-4, critic_steps: 3, entropy_bonus: 0.05}
   update=online:
     algo: {actor_lr: 2e-5, critic_lr: 2e-4}
