@@ -3,9 +3,10 @@ defaults:
   - ddpg/general
   - _self_
 
-steps: 600_000
+steps: 550_000
 algo:
   warmup_steps: 10_000
+  obs_floor: 0.2  # v5's contact forces are mostly 0, and would be blown up by their small deviation
   target_noise: null
   noise_sigma: 0.15
   pre_tanh_penalty: 2.0

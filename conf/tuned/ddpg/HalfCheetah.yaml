@@ -1,5 +1,5 @@
 # Nothing falls over here, so the critic needs no pessimism. Much noise at first makes a slow gait rarer.
-steps: 750_000
+steps: 1_200_000
 bf16_safe: true
 algo:
   n_envs: 8
