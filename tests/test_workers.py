@@ -13,6 +13,7 @@ from helpers import curve, parts, posix, replayed, same_weights, small, stored, 
 import rlrun
 from rlrun.engine.machine import share_out
 from rlrun.errors import Error
+from rlrun.training.evaluation import evaluate
 
 
 @pytest.mark.parametrize("algo", ["ddpg", "reinforce"])
@@ -140,7 +141,10 @@ def test_an_evaluator_can_share_a_workers_core(idle_core, workers, start_method)
 
 @posix
 def test_a_dead_evaluator_costs_no_training(idle_core, monkeypatch):
-    monkeypatch.setattr("rlrun.training.evaluator.evaluate", lambda *_: os._exit(1))
+    def dying(agent, *rest):  # not at step 0, where the clock would decide how far training gets
+        return os._exit(1) if agent.clock.steps else evaluate(agent, *rest)
+
+    monkeypatch.setattr("rlrun.training.evaluator.evaluate", dying)
     with pytest.raises(Error, match="evaluated the policy has died"):
         train(small("ddpg"), "env=Pendulum steps=300 eval.every=100 hydra.run.dir=run")
     assert stored("run")["steps"] == summary("run")["steps"] >= 100
