@@ -1,11 +1,11 @@
 """The time to a return, beside SBX. Needs the bench extra, and an idle machine with nothing else on its cores.
 
     python benchmarks/race.py rlrun Ant-v4 0 1 2     `rlrun algo=ddpg env=Ant-v4`, whole, for each seed
-    python benchmarks/race.py informed Ant-v4 0      SBX's SAC with rlrun's economy, for 2.5 times as long
+    python benchmarks/race.py informed Ant-v4 0      SBX's SAC with rlrun's economy, for 2.5 times what that seed took
     python benchmarks/race.py default Ant-v4 0       SBX's SAC as it comes, for a minute
     python benchmarks/race.py                        only prints the table, and draws docs/race.png
 
-Each result goes into docs/race.csv as it arrives, in place of an earlier one for that seed.
+Each point goes into docs/race.csv as it arrives, in place of an earlier curve for that seed.
 """
 
 import csv
@@ -14,11 +14,11 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
 
 import matplotlib
 from common import RLRUN, run, scratch, seconds
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from rlrun.reports.figure import COLOURS, LOOK, WIDTH
 from rlrun.reports.results import read_run
@@ -46,7 +46,7 @@ def informed(env, seed, curves):
 
     envs = VecNormalize(make_vec_env(env, 8, seed=seed), norm_reward=False)
     options = {"n_steps": 3, "learning_rate": 1e-3, "tau": 0.02, "policy_delay": 2, "learning_starts": 10_000}
-    budget = LONGER * fmean(curve[-1][1] for (who, task, _), curve in curves.items() if (who, task) == ("rlrun", env))
+    budget = LONGER * curves["rlrun", env, seed][-1][1]
     return race(SAC("MlpPolicy", envs, seed=seed, **options), env, budget, 12, envs.normalize_obs)
 
 
@@ -69,13 +69,13 @@ def race(model, env, budget, evaluations, normalize):
             totals, playing = totals + playing * reward, playing & ~done
         return totals.mean()
 
-    curve = [[0, 0, score()]]
-    for i in range(1, evaluations + 1):
-        start = time.perf_counter() - curve[-1][1]
+    took = 0
+    for i in range(evaluations + 1):
+        start = time.perf_counter() - took
         while time.perf_counter() - start < budget * i / evaluations:
             model.learn(400, reset_num_timesteps=False)
-        curve.append([model.num_timesteps, time.perf_counter() - start, score()])
-    return curve
+        took = time.perf_counter() - start
+        yield [model.num_timesteps, took, score()]
 
 
 def read():
@@ -102,21 +102,23 @@ def show(curves):
         figure, lines = Figure(figsize=(WIDTH, 2.5), layout="constrained"), {}
         for i, env in enumerate(envs):
             axes = figure.add_subplot(1, len(envs), i + 1, title=env, xlabel="minutes", ylabel="return" * (not i))
-            for (who, task, _), curve in curves.items():
+            for (who, task, seed), curve in curves.items():
                 if task == env and who != "default":
                     _, at, scores = zip(*curve, strict=True)
                     colour = COLOURS[list(NAMES).index(who)]
-                    (lines[who],) = axes.plot([x / 60 for x in at], scores, color=colour, linewidth=1)
-        names = [NAMES[who] for who in lines]
-        figure.legend(
-            lines.values(), names, loc="outside lower center", ncols=2, frameon=False, title="A line for each seed"
-        )
+                    width = 1.8 if ("informed", env, seed) in curves else 0.6
+                    axes.plot([x / 60 for x in at], scores, color=colour, linewidth=width)
+                    lines[NAMES[who]] = Line2D([], [], color=colour)
+        title = "A line for each seed. The thick ones ran in turn on one machine."
+        figure.legend(lines.values(), lines, loc="outside lower center", ncols=2, frameon=False, title=title)
         figure.savefig(DOCS / "race.png", dpi=150)
 
 
 if __name__ == "__main__":
     for seed in map(int, sys.argv[3:]):
         who, env = sys.argv[1:3]
-        curve = {"rlrun": rlrun, "informed": informed, "default": default}[who](env, seed, read())
-        write(read() | {(who, env, seed): curve})
+        curve = []
+        for point in {"rlrun": rlrun, "informed": informed, "default": default}[who](env, seed, read()):
+            curve.append(point)
+            write(read() | {(who, env, seed): curve})
     show(read())
