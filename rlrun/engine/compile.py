@@ -30,6 +30,7 @@ CPU_OPTIONS = {
     "pattern_matcher": False,  # it would put addmm back together
     "aot_inductor.precompile_headers": True,
     "compile_threads": 1,
+    "size_asserts": False,  # they are slow to compile, and the inputs are the same tensors at every call
     "cpp.vec_isa_ok": True,  # spares torch's own slow probe, since every library is tried out anyway
 }
 
