@@ -11,7 +11,8 @@ import tiny as environments
 from helpers import curve, parts, posix, replayed, same_weights, small, stored, summary, tiny, train, write
 
 import rlrun
-from rlrun.engine.machine import share_out
+from rlrun.engine.hardware import Hardware
+from rlrun.engine.machine import resolve, share_out
 from rlrun.errors import Error
 from rlrun.training.evaluation import evaluate
 
@@ -52,9 +53,19 @@ def test_an_update_beside_a_step_learns_from_the_steps_before_it():
 
 
 def test_environments_are_shared_out_so_that_all_finish_together():
-    assert share_out(8, 1e-3, 0, most=1)[0] == [4] and share_out(8, 1e-3, 0, most=3)[0] == [2, 2, 2]
-    assert share_out(8, 1e-3, 4e-3, most=1)[0] == [6] and share_out(8, 2e-4, 4e-3, most=3)[0] == [8]
-    assert share_out(8, 1e-5, 0, most=3)[0] == []
+    assert share_out(8, 1e-3, 8e-5, 0, most=1)[0] == [4] and share_out(8, 1e-3, 8e-5, 0, most=3)[0] == [2, 2, 2]
+    assert share_out(8, 1e-3, 8e-5, 4e-3, most=1)[0] == [6] and share_out(8, 2e-4, 8e-5, 4e-3, most=3)[0] == [8]
+    assert share_out(8, 1e-5, 8e-5, 0, most=3)[0] == []
+
+
+@pytest.mark.parametrize("slowness", [1, 10])
+@pytest.mark.parametrize("step, shares", [(1e-5, []), (1e-4, [4])])
+def test_a_slow_machine_takes_workers_where_a_fast_one_does(slowness, step, shares, monkeypatch):
+    made = parts("env=CartPole")
+    monkeypatch.setattr(Hardware, "cores", lambda _: 2)
+    monkeypatch.setattr(Hardware, "call_seconds", lambda _: 2e-8 * slowness)
+    made.found.step_seconds, made.found.seconds = step * slowness, 0
+    assert resolve(made.config, made.agent.workload(made.config.steps), made.found, Hardware()).shares == shares
 
 
 def test_an_environment_that_cannot_leave_stays(workers, monkeypatch):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -49,6 +50,10 @@ class Hardware:
                 x @ x
                 best = min(best, time.perf_counter() - started)
         return best / 192**3
+
+    def call_seconds(self) -> float:
+        """For one call of a Python function that does nothing."""
+        return min(timeit.repeat(lambda: None, number=1000, repeat=5)) / 1000
 
 
 def compiler_version() -> str:

@@ -21,7 +21,8 @@ ONEDNN = 1e6  # from here, oneDNN's faster products make up for its slower calls
 MAX_THREADS = 4
 # Seconds that compiling saves per call, against what a compilation costs when it is not cached.
 SAVED_PER_UPDATE, SAVED_PER_ACTION, COMPILING = 1.3e-3, 5e-5, 12
-HANDOVER, STARTING = 8e-5, 0.1  # seconds that a worker costs in each step, and at the start
+HANDOVER = 5000  # what a worker costs in each step, in empty calls: like the step, it is slower on a slow machine
+STARTING = 0.1  # seconds that it costs at the start
 EVALUATING = 5  # seconds, from which a user's environment is evaluated in another process
 
 
@@ -77,7 +78,8 @@ def resolve(config: Config, work: Workload, env: Findings, hardware: Hardware) -
     if env.movable and work.n_envs > 1 and cores > 1:
         each = (1e-4 if compiled else 1e-3) + 5 * size * hardware.product_seconds() / torch_threads * (device == "cpu")
         spare = cores - 1 if in_turn else cores - torch_threads
-        shares, saved = share_out(work.n_envs, env.step_seconds, 0 if in_turn else updates * each, spare)
+        learning, handover = 0 if in_turn else updates * each, HANDOVER * hardware.call_seconds()
+        shares, saved = share_out(work.n_envs, env.step_seconds, handover, learning, spare)
         shares = shares if config.threads != "auto" or saved * rounds > STARTING + 2 * env.seconds else []
     threads = min(cores, torch_threads + len(shares)) if config.threads == "auto" else cores
 
@@ -105,14 +107,14 @@ def resolve(config: Config, work: Workload, env: Findings, hardware: Hardware) -
     )
 
 
-def share_out(n: int, step: float, learning: float, most: int) -> tuple[list[int], float]:
+def share_out(n: int, step: float, handover: float, learning: float, most: int) -> tuple[list[int], float]:
     """The environments for each of at most `most` workers, and the seconds that this saves in a step of all n.
 
-    The main process steps the rest, after `learning` seconds.
+    The main process steps the rest, after `learning` seconds. Each worker costs it `handover` seconds.
     """
 
     def seconds(workers: int, each: int) -> float:
-        return max(learning + max(0, n - workers * each) * step, each * step) + workers * HANDOVER
+        return max(learning + max(0, n - workers * each) * step, each * step) + workers * handover
 
     step = min(step, 1.0)  # it is infinite where it has not been timed
     options = [(w, each) for w in range(1, min(most, n) + 1) for each in range(n // (w + 1) or 1, math.ceil(n / w) + 1)]
