@@ -9,6 +9,7 @@ from rlrun.errors import ConfigError
 from rlrun.runs.display import Display
 from rlrun.runs.folder import SWEEP, holds_run, read_json
 from rlrun.runs.origin import is_sealed
+from rlrun.system.imports import import_for_good
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str]) -> None:
         raise ConfigError(f"{args.folder} holds no run and no sweep.")
 
     if not (args.folder / SWEEP).exists():
+        import_for_good("rlrun.training.job")
         from rlrun.training.job import run_alone
         from rlrun.training.opening import Job
 

@@ -13,7 +13,7 @@ from rlrun.config.hydra.loader import typed
 from rlrun.errors import ConfigError, Interrupted, StopSweep, suggest
 from rlrun.main import COMMANDS
 from rlrun.runs.folder import SUMMARY, SWEEP, holds_run, make_folder, read_json, shown
-from rlrun.system.imports import allow_imports_from
+from rlrun.system.imports import allow_imports_from, import_for_good
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -34,6 +34,7 @@ def task(composed: DictConfig) -> float:
     """One run, alone or as a job under one of Hydra's other launchers. Returns its final evaluation."""
     config, hydra = to_config(composed), HydraConfig.get()
 
+    import_for_good("rlrun.training.job")
     from rlrun.runs.display import Display
     from rlrun.training.job import run_alone
     from rlrun.training.opening import Job

@@ -1,6 +1,7 @@
 """Imports what a config names, from installed packages or the working folder, and tells which code is the user's."""
 
 import copy
+import gc
 import importlib
 import inspect
 import os
@@ -22,6 +23,17 @@ _STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
 def allow_imports_from(folder: str | Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that a user's file cannot shadow a library
+
+
+def import_for_good(name: str) -> None:
+    """Hides a command's libraries from the garbage collector, which would spend a fifth of a short run on them."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def import_module(name: str) -> ModuleType:
