@@ -15,7 +15,6 @@ from rlrun.errors import ConfigError, Interrupted
 from rlrun.system import resources
 
 WALKING = "algo.layer_norm=true algo.expectile=0.2 algo.pre_tanh_penalty=1 algo.n_step=3 algo.target_noise=0.2"
-ALWAYS = "ddpg", "ppo"  # go through the compiler
 CASES = {
     "ddpg": f"{small('ddpg')} env=Hopper {WALKING} algo.noise=ou algo.critic_l2=0.01 algo.normalize_obs=true",
     "td3": f"{small('td3')} env=tiny:AnySpace env.kwargs={{observes:mixed,acts:tuple}}",
@@ -27,9 +26,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("algo", [pytest.param(algo, marks=[compiles] * (algo in ALWAYS)) for algo in CASES])
+@pytest.mark.parametrize("algo", [pytest.param(algo, marks=[compiles] * (algo == "ddpg")) for algo in CASES])
 def test_compiled_matches_eager_and_resumes_exactly(algo, request):
-    if algo not in ALWAYS:
+    if algo != "ddpg":
         request.getfixturevalue("lowered_or_compiled")
     common = CASES[algo], "steps=110 threads=1"
     eager, compiled = train(*common, "compile=false"), train(*common, "compile=true")

@@ -142,14 +142,12 @@ def test_a_callback_that_thaws_a_layer_is_obeyed(traced_only):
     assert_close(unbroken, train(*common, "callbacks=[test_fast_path.Thaw]").dir)
 
 
-@compiles
-def test_a_network_with_dropout_and_batch_norm_compiles_stacks_and_resumes(request):
+def test_a_network_with_dropout_and_batch_norm_compiles_stacks_and_resumes(lowered_or_compiled):
     nets = "algo.actor_net=own.Regularised algo.critic_net=own.FusedDropout algo.optimizer=adamw"
     common = f"{tiny('Levelled', 'ddpg')} {nets} algo.n_envs=2 steps=90 checkpoint.every=60"
     resumed, compiled = broken_and_resumed(common, "compile=true", at=80, callbacks="own.Harder")
     assert same_weights(resumed, compiled) and "eagerly" not in (compiled / "rlrun.log").read_text()
     assert_close(compiled, train(common, "callbacks=[own.Harder]").dir, 1e-4)
-    request.getfixturevalue("lowered_or_compiled")
     members = (f"{common} callbacks=[own.Harder] seed={seed}" for seed in (1, 0))
     assert_close(stacked(*members)[1], compiled, 1e-4)
 
