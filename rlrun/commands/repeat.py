@@ -16,6 +16,7 @@ from rlrun.runs.folder import SWEEP, make_folder, read_config
 from rlrun.runs.origin import Origin, is_own
 from rlrun.runs.provenance import git_state
 from rlrun.system.console import command_line
+from rlrun.system.imports import import_for_good
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str]) -> None:
     folder = Path(places[-1].partition("=")[2] if places else f"outputs/{safe_name(what)}_{stamp()}")
     origin = replace(Origin.read(args.folder), command=command_line(["repeat", *arguments]))
 
+    import_for_good("rlrun.training.job")
     from rlrun.training.job import run_alone
     from rlrun.training.opening import Job
 
